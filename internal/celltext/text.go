@@ -1,0 +1,100 @@
+// Package celltext spells the values of Arrow columns, exactly and whatever the host's time zone.
+package celltext
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"sidereal/cdc"
+)
+
+// Appender appends one row's value of the column that it was made for.
+type Appender func(dst []byte, row int) []byte
+
+// Plain spells values that are not NULL without quotes: true, 12.50, 2024-02-29, 13:14:15.000000,
+// 2024-02-29 13:14:15.000000 (with a Z for an instant), bytes in base64, and arrays as JSON.
+func Plain(t cdc.Type, column arrow.Array) Appender {
+	switch t.ID {
+	case cdc.Boolean:
+		values := column.(*array.Boolean)
+		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, values.Value(row)) }
+	case cdc.TinyInt, cdc.SmallInt, cdc.Int, cdc.BigInt:
+		values := column.(*array.Int64).Values()
+		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, values[row], 10) }
+	case cdc.Float:
+		values := column.(*array.Float32).Values()
+		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(values[row]), 32) }
+	case cdc.Double:
+		values := column.(*array.Float64).Values()
+		return func(dst []byte, row int) []byte { return appendFloat(dst, values[row], 64) }
+	case cdc.Decimal:
+		values := column.(*array.Decimal128).Values()
+		return func(dst []byte, row int) []byte { return appendDecimal(dst, values[row], t.Scale) }
+	case cdc.Numeric, cdc.String, cdc.JSON:
+		values := column.(*array.String)
+		return func(dst []byte, row int) []byte { return append(dst, values.Value(row)...) }
+	case cdc.Bytes:
+		values := column.(*array.Binary)
+		return func(dst []byte, row int) []byte { return base64.StdEncoding.AppendEncode(dst, values.Value(row)) }
+	case cdc.Date:
+		values := column.(*array.Date32).Values()
+		return func(dst []byte, row int) []byte { return appendDate(dst, int64(values[row])*secondsPerDay) }
+	case cdc.Time:
+		values := column.(*array.Int64).Values()
+		return func(dst []byte, row int) []byte { return appendClock(dst, values[row]) }
+	case cdc.Timestamp:
+		values := column.(*array.Timestamp).Values()
+		return func(dst []byte, row int) []byte { return appendTimestamp(dst, int64(values[row])) }
+	case cdc.TimestampLTZ:
+		values := column.(*array.Timestamp).Values()
+		return func(dst []byte, row int) []byte { return append(appendTimestamp(dst, int64(values[row])), 'Z') }
+	case cdc.Array:
+		return JSON(t, column)
+	}
+	panic(fmt.Sprintf("celltext: unknown type id %d", t.ID))
+}
+
+// appendFloat writes the shortest text that reads back as the same value.
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	switch size := math.Abs(f); {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case size != 0 && (size < 1e-6 || size >= 1e15):
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}
+
+func appendDecimal(dst []byte, n decimal128.Num, scale int) []byte {
+	if n.Sign() < 0 {
+		dst, n = append(dst, '-'), n.Negate()
+	}
+	if n.HighBits() != 0 {
+		return AppendScaled(dst, n.BigInt().Append(nil, 10), scale)
+	}
+	var digits [20]byte
+	return AppendScaled(dst, strconv.AppendUint(digits[:0], n.LowBits(), 10), scale)
+}
+
+// AppendScaled appends unsigned digits with a point before the last scale of them.
+func AppendScaled(dst, digits []byte, scale int) []byte {
+	if scale == 0 {
+		return append(dst, digits...)
+	}
+	if whole := len(digits) - scale; whole > 0 {
+		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+	}
+	dst = append(dst, "0."...)
+	for range scale - len(digits) {
+		dst = append(dst, '0')
+	}
+	return append(dst, digits...)
+}
