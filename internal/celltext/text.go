@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"sidereal/cdc"
+	"sidereal/internal/exactnum"
 )
 
 // Appender appends one row's value of the column that it was made for.
@@ -78,23 +79,8 @@ func appendDecimal(dst []byte, n decimal128.Num, scale int) []byte {
 		dst, n = append(dst, '-'), n.Negate()
 	}
 	if n.HighBits() != 0 {
-		return AppendScaled(dst, n.BigInt().Append(nil, 10), scale)
+		return exactnum.AppendScaled(dst, n.BigInt().Append(nil, 10), scale)
 	}
 	var digits [20]byte
-	return AppendScaled(dst, strconv.AppendUint(digits[:0], n.LowBits(), 10), scale)
-}
-
-// AppendScaled appends unsigned digits with a point before the last scale of them.
-func AppendScaled(dst, digits []byte, scale int) []byte {
-	if scale == 0 {
-		return append(dst, digits...)
-	}
-	if whole := len(digits) - scale; whole > 0 {
-		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
-	}
-	dst = append(dst, "0."...)
-	for range scale - len(digits) {
-		dst = append(dst, '0')
-	}
-	return append(dst, digits...)
+	return exactnum.AppendScaled(dst, strconv.AppendUint(digits[:0], n.LowBits(), 10), scale)
 }

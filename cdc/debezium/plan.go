@@ -1,0 +1,219 @@
+package debezium
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"sidereal/cdc"
+	"sidereal/cdc/internal/jsonvalue"
+	"sidereal/cdc/internal/rows"
+)
+
+// plan reads the rows of one source table, in one schema, into their target table.
+type plan struct {
+	// source is the table as its events name it, which they may not do at all.
+	source cdc.SourceTable
+	table  *rows.Table
+	// fields are the columns that are read, by lower-case name.
+	fields map[string]*field
+	// order holds the last row's fields, since the next row nearly always repeats them.
+	order []namedField
+	// declared is set when the config lists the columns, so that other fields are passed over.
+	declared bool
+	// needsOldRow is set when the target key can change without the source key changing.
+	needsOldRow bool
+}
+
+type field struct {
+	column string
+	vector *rows.Vector
+	reader jsonvalue.Reader
+}
+
+// namedField is a field as a message spells it. The field is nil for one that is passed over.
+type namedField struct {
+	name string
+	*field
+}
+
+type planKey struct {
+	source cdc.SourceTable
+	// topic is set where it stands in for the table's name.
+	topic  string
+	schema *schema
+}
+
+// planFor returns the plan for the event that d.envelope describes.
+func (d *decoder) planFor(m *cdc.Message, schema *schema) (*plan, error) {
+	named := &d.envelope.source
+	key := planKey{schema: schema, source: cdc.SourceTable{
+		Database: string(named.database), Schema: string(named.schema), Name: string(named.table),
+	}}
+	if key.source.Name == "" {
+		key.topic = m.Partition.Topic
+	}
+	if p := d.plans[key]; p != nil {
+		return p, nil
+	}
+	routed := key.source
+	if routed.Name == "" {
+		routed = tableNamedAfter(m.Partition)
+	}
+	route, err := d.router(routed)
+	if err != nil {
+		return nil, err
+	}
+	p, err := d.newPlan(route, schema, m.Key)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", routed, err)
+	}
+	p.source = key.source
+	remember(d.plans, key, p)
+	return p, nil
+}
+
+func remember[K comparable, V any](cache map[K]V, key K, value V) {
+	if len(cache) >= maxCached {
+		clear(cache)
+	}
+	cache[key] = value
+}
+
+// tableNamedAfter names the table of events without a source block, such as Flink writes:
+// after the file, or after the topic, whose name by Debezium's convention ends in database.table.
+func tableNamedAfter(partition *cdc.Partition) cdc.SourceTable {
+	name := filepath.Base(partition.Topic)
+	if partition.File {
+		return cdc.SourceTable{Name: strings.TrimSuffix(name, filepath.Ext(name))}
+	}
+	parts := strings.Split("."+name, ".")
+	return cdc.SourceTable{Database: parts[len(parts)-2], Name: parts[len(parts)-1]}
+}
+
+func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*plan, error) {
+	p := &plan{fields: map[string]*field{}, declared: route.Columns != nil}
+	columns := route.Columns
+	if !p.declared {
+		if len(schema.fields) == 0 {
+			return nil, errors.New("the message carries no schema, so its types are unknown; list them under `columns`")
+		}
+		for _, f := range schema.fields {
+			columns = append(columns, cdc.Column{Name: f.name, Type: f.wire.Type})
+		}
+	}
+
+	sourceKey, err := schema.key, error(nil)
+	if sourceKey == nil {
+		sourceKey, err = keyColumns(messageKey)
+	}
+	key := route.Key
+	if key == nil {
+		if key = sourceKey; err != nil {
+			return nil, err
+		}
+	}
+	p.needsOldRow = len(sourceKey) > 0 && slices.ContainsFunc(key, func(name string) bool {
+		return !slices.ContainsFunc(sourceKey, func(other string) bool { return strings.EqualFold(name, other) })
+	})
+	if p.table, err = d.Table(route.Name, columns, key); err != nil {
+		return nil, err
+	}
+
+	for _, column := range columns {
+		lower := strings.ToLower(column.Name)
+		if p.fields[lower] != nil {
+			return nil, &rows.ColumnError{Column: column.Name, Err: errTwice}
+		}
+		index := p.table.Shape().ColumnIndex(column.Name)
+		target := p.table.Shape().Columns[index].Type
+		reader, err := jsonvalue.NewReader(schema.wire(column.Name).Declare(target, route.Encodings[lower]), target)
+		if err != nil {
+			return nil, &rows.ColumnError{Column: column.Name, Err: err}
+		}
+		p.fields[lower] = &field{column: column.Name, vector: p.table.Vector(index), reader: reader}
+	}
+	return p, nil
+}
+
+var errTwice = errors.New("the row has this column twice, or two whose names differ only in letter case")
+
+// readRow reads the object at the scanner into the table.
+func (p *plan) readRow(s *jx.Decoder, retracts bool) error {
+	members, err := s.ObjIter()
+	if err != nil {
+		return err
+	}
+	row, filled := p.table.Rows(), 0
+	for i := 0; members.Next(); i++ {
+		var f *field
+		if name := members.Key(); i < len(p.order) && p.order[i].name == string(name) {
+			f = p.order[i].field
+		} else if f, err = p.learn(i, string(name)); err != nil {
+			return err
+		}
+		token, err := s.Raw()
+		switch {
+		case err != nil:
+			return err
+		case f == nil:
+			continue
+		case f.vector.Len() > row:
+			err = errTwice
+		case !isPlaceholder(token):
+			err = f.reader.Read(token, f.vector)
+		case retracts:
+			f.vector.AppendNull()
+		default:
+			err = errors.New("Postgres left out this large value because it did not change; set REPLICA IDENTITY FULL on the table")
+		}
+		if err != nil {
+			return &rows.ColumnError{Column: f.column, Err: err}
+		}
+		filled++
+	}
+	if err := members.Err(); err != nil {
+		return err
+	}
+	return p.table.EndRow(filled, retracts)
+}
+
+// learn looks up a field that did not come where the last row had it.
+func (p *plan) learn(place int, name string) (*field, error) {
+	f := p.fields[strings.ToLower(name)]
+	if f == nil && !p.declared {
+		return nil, &rows.ColumnError{Column: name, Err: errors.New("the row has this column, but the message's schema does not")}
+	}
+	if place < len(p.order) {
+		p.order[place] = namedField{name, f}
+	} else if place < rows.MaxColumns {
+		p.order = append(p.order, namedField{name, f})
+	}
+	return f, nil
+}
+
+// placeholders are the tokens that Debezium writes for an unchanged TOAST value: in a text column,
+// a binary column, and arrays of text and of integers.
+var placeholders = func() []string {
+	const text = "__debezium_unavailable_value"
+	codes, _ := json.Marshal([]rune(text))
+	return []string{`"` + text + `"`, `"` + base64.StdEncoding.EncodeToString([]byte(text)) + `"`, `["` + text + `"]`, string(codes)}
+}()
+
+func isPlaceholder(token []byte) bool {
+	if len(token) < len(placeholders[0]) {
+		return false
+	}
+	for _, placeholder := range placeholders {
+		if string(token) == placeholder {
+			return true
+		}
+	}
+	return false
+}

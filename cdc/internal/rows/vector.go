@@ -1,0 +1,180 @@
+// Package rows gathers decoded values into Arrow records. Unlike Arrow's own builders it can take
+// rows back, which lets a decoder add a message's changes all or not at all.
+package rows
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"sidereal/cdc"
+)
+
+// Vector is one growing column. The caller uses the append method that fits the column's type.
+type Vector struct {
+	dataType arrow.DataType
+	// width is the bytes of one value, and 0 for text, bytes and lists.
+	width  int
+	length int
+	data   []byte
+	// offsets starts with 0, then has each value's end in data or elements.
+	offsets  []int32
+	nulls    []int32
+	elements *Vector
+	// lastRows and lastBytes size the buffers for the next batch.
+	lastRows, lastBytes int
+}
+
+// NewVector returns an empty column.
+func NewVector(t cdc.Type) *Vector {
+	v := &Vector{dataType: t.Arrow()}
+	if fixed, ok := v.dataType.(arrow.FixedWidthDataType); ok {
+		v.width = max(1, fixed.BitWidth()/8)
+	} else {
+		v.offsets = []int32{0}
+	}
+	if t.ID == cdc.Array {
+		v.elements = NewVector(*t.Element)
+	}
+	return v
+}
+
+// Len returns the number of values.
+func (v *Vector) Len() int { return v.length }
+
+// AppendNull appends NULL to a column of any type.
+func (v *Vector) AppendNull() {
+	v.nulls = append(v.nulls, int32(v.length))
+	v.length++
+	if v.width == 0 {
+		v.offsets = append(v.offsets, v.offsets[len(v.offsets)-1])
+		return
+	}
+	var zero [16]byte
+	v.data = append(v.data, zero[:v.width]...)
+}
+
+// AppendBool appends a Boolean.
+func (v *Vector) AppendBool(b bool) {
+	var bit byte
+	if b {
+		bit = 1
+	}
+	v.data = append(v.data, bit)
+	v.length++
+}
+
+// Append32 appends the bits of a Float or Date.
+func (v *Vector) Append32(bits uint32) {
+	v.data = binary.NativeEndian.AppendUint32(v.data, bits)
+	v.length++
+}
+
+// Append64 appends the bits of an integer, Double, Time or timestamp.
+func (v *Vector) Append64(bits uint64) {
+	v.data = binary.NativeEndian.AppendUint64(v.data, bits)
+	v.length++
+}
+
+// Append128 appends a Decimal's unscaled value.
+func (v *Vector) Append128(high, low uint64) {
+	v.data = binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(v.data, low), high)
+	v.length++
+}
+
+// AppendBytes appends a copy of text or bytes.
+func (v *Vector) AppendBytes(b []byte) {
+	v.data = append(v.data, b...)
+	v.offsets = append(v.offsets, int32(len(v.data)))
+	v.length++
+}
+
+// Elements returns the column that holds the elements of an Array column's values.
+func (v *Vector) Elements() *Vector { return v.elements }
+
+// EndList appends an Array of the elements added since the last value.
+func (v *Vector) EndList() {
+	v.offsets = append(v.offsets, int32(v.elements.length))
+	v.length++
+}
+
+func (v *Vector) lastIsNull() bool {
+	return len(v.nulls) > 0 && int(v.nulls[len(v.nulls)-1]) == v.length-1
+}
+
+func (v *Vector) truncate(length int) {
+	v.length = length
+	for len(v.nulls) > 0 && int(v.nulls[len(v.nulls)-1]) >= length {
+		v.nulls = v.nulls[:len(v.nulls)-1]
+	}
+	if v.width > 0 {
+		v.data = v.data[:length*v.width]
+		return
+	}
+	v.offsets = v.offsets[:length+1]
+	if end := int(v.offsets[length]); v.elements != nil {
+		v.elements.truncate(end)
+	} else {
+		v.data = v.data[:end]
+	}
+}
+
+func (v *Vector) size() int {
+	size := len(v.data) + 4*(len(v.offsets)+len(v.nulls))
+	if v.elements != nil {
+		size += v.elements.size()
+	}
+	return size
+}
+
+// withSlack leaves room for a batch a little larger than the last.
+func withSlack(n int) int { return n + n/16 }
+
+// reserve allocates once what append would otherwise copy many times over.
+func (v *Vector) reserve() {
+	v.data = slices.Grow(v.data, withSlack(v.lastBytes))
+	if v.width == 0 {
+		v.offsets = slices.Grow(v.offsets, withSlack(v.lastRows))
+	}
+}
+
+// finish hands the buffers to an Arrow array, and leaves the column empty.
+func (v *Vector) finish() arrow.ArrayData {
+	buffers := []*memory.Buffer{nil}
+	if len(v.nulls) > 0 {
+		valid := slices.Repeat([]byte{0xff}, int(bitutil.BytesForBits(int64(v.length))))
+		for _, row := range v.nulls {
+			bitutil.ClearBit(valid, int(row))
+		}
+		buffers[0] = memory.NewBufferBytes(valid)
+	}
+	if v.width == 0 {
+		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(v.offsets)))
+		v.offsets = []int32{0}
+	}
+	var children []arrow.ArrayData
+	switch {
+	case v.elements != nil:
+		children = []arrow.ArrayData{v.elements.finish()}
+	case v.dataType.ID() == arrow.BOOL:
+		buffers = append(buffers, memory.NewBufferBytes(packBits(v.data)))
+	default:
+		buffers = append(buffers, memory.NewBufferBytes(v.data))
+	}
+	data := array.NewData(v.dataType, v.length, buffers, children, len(v.nulls), 0)
+	v.lastRows, v.lastBytes = v.length, len(v.data)
+	v.length, v.data, v.nulls = 0, nil, v.nulls[:0]
+	return data
+}
+
+func packBits(bits []byte) []byte {
+	packed := make([]byte, bitutil.BytesForBits(int64(len(bits))))
+	for i, bit := range bits {
+		packed[i/8] |= bit << (i % 8)
+	}
+	return packed
+}
