@@ -1,0 +1,66 @@
+# One setting for every target, so that they share Go's build cache.
+export CGO_ENABLED := 0
+
+# The same default as the test servers': Go's os.UserCacheDir.
+ifeq ($(shell uname),Darwin)
+USER_CACHE := $(HOME)/Library/Caches
+else
+USER_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
+endif
+CACHE := $(abspath $(or $(SIDEREAL_CACHE),$(USER_CACHE)/sidereal))
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+MYPY_VERSION := 2.5.0
+MYPY_VENV := $(CACHE)/mypy-$(MYPY_VERSION)
+BUILD_TAGS := chaos,interop
+PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/.*' -not -name 'test_*' -not -name '*_test.py' -not -name conftest.py)
+
+.PHONY: help build demo test up down lint typecheck contract interop chaos bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/sidereal
+	go build -o bin/sidereal ./cmd/sidereal
+
+demo: ## Load a shop's orders into both sinks, with a crash on the way
+	go run ./internal/testbed/demo
+
+test: ## Run the tests, which start the servers that they need
+	go test -timeout 30m ./...
+
+up: ## Start Pulsar, S3 and the StarRocks stand-in on loopback, until make down
+	@go run ./internal/testbed/cmd/servers up
+
+down: ## Stop those servers and remove their data
+	@go run ./internal/testbed/cmd/servers down
+
+lint: ## Run golangci-lint and go vet
+	@test -x "$(GOLANGCI_LINT)" || { \
+		echo "Installing golangci-lint $(GOLANGCI_LINT_VERSION) into $(CACHE) (once; a few minutes)"; \
+		GOBIN="$$(dirname "$(GOLANGCI_LINT)")" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION); }
+	"$(GOLANGCI_LINT)" run --build-tags $(BUILD_TAGS) ./...
+	go vet -tags $(BUILD_TAGS) ./...
+
+typecheck: ## Run mypy on the Python sources, if there are any
+	@test -z "$(PYTHON_SOURCES)" || { \
+		{ test -x "$(MYPY_VENV)/bin/mypy" || \
+			{ python3 -m venv "$(MYPY_VENV)" && "$(MYPY_VENV)/bin/pip" install --quiet mypy==$(MYPY_VERSION); }; } && \
+		"$(MYPY_VENV)/bin/mypy" --ignore-missing-imports --check-untyped-defs $(PYTHON_SOURCES); }
+
+contract: ## Run the stand-in's contract tests on the StarRocks in SIDEREAL_TEST_STARROCKS
+	@test -n "$$SIDEREAL_TEST_STARROCKS" || { \
+		echo "make contract needs a real StarRocks cluster to run against:" >&2; \
+		echo "  SIDEREAL_TEST_STARROCKS='http://user:password@fe-host:8030?query_port=9030' make contract" >&2; \
+		exit 2; }
+	go test -count=1 ./internal/testbed/contract/
+
+interop: ## Read the lake with a second Iceberg implementation
+	go test -tags interop -count=1 ./internal/interop/...
+
+chaos: ## Run the long crash tests
+	go test -tags chaos -count=1 -timeout 60m ./internal/e2e/...
+
+bench: ## Measure events per second and per CPU-second, and peak memory
+	go run ./benches
