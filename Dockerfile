@@ -1,0 +1,22 @@
+FROM golang:1.26.8-alpine3.23 AS build
+ENV CGO_ENABLED=0 GOFLAGS=-trimpath
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN go build -o /out/ ./cmd/sidereal ./internal/testbed/cmd/traffic
+
+FROM alpine:3.23 AS runtime
+RUN apk add --no-cache ca-certificates tzdata
+USER 65532:65532
+
+# The traffic generator of docker-compose.yml.
+FROM runtime AS traffic
+COPY --from=build /out/traffic /usr/local/bin/
+ENTRYPOINT ["traffic"]
+
+# Last, so that a plain `docker build .` gives it.
+FROM runtime AS sidereal
+COPY --from=build /out/sidereal /usr/local/bin/
+ENTRYPOINT ["sidereal"]
+CMD ["run", "/etc/sidereal/pipeline.yaml"]
