@@ -1,0 +1,213 @@
+package types
+
+import (
+	"encoding/base64"
+	"math"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+)
+
+const whitespace = " \t\n\v\f\r"
+
+// ReadText reads a CSV field that is not the NULL marker, and reports whether it could.
+// Unless strict, an unreadable array element becomes NULL.
+func (t Type) ReadText(text string, strict bool) (Value, bool) {
+	trimmed := strings.Trim(text, whitespace)
+	switch t.Kind {
+	case Boolean:
+		return readBoolean(trimmed)
+	case TinyInt, SmallInt, Int, BigInt, LargeInt:
+		return readInteger(t.Kind, trimmed)
+	case Float, Double:
+		return readFloat(t.Kind, trimmed)
+	case Decimal:
+		return readDecimal(t, trimmed)
+	case Char, Varchar:
+		return t.fitted(text)
+	case Varbinary:
+		if decoded, err := base64.StdEncoding.DecodeString(trimmed); err == nil {
+			text = string(decoded)
+		}
+		return t.fitted(text)
+	case Date, Datetime:
+		return readTime(t.Kind, trimmed)
+	case JSON:
+		return readJSONText(text)
+	case Array:
+		return readArray(t.Children[0], trimmed, strict)
+	}
+	return nil, false
+}
+
+func (t Type) fitted(text string) (Value, bool) {
+	if len(text) > t.Capacity() {
+		return nil, false
+	}
+	return text, true
+}
+
+func readBoolean(text string) (Value, bool) {
+	number, isNumber := readFloat(Double, text)
+	switch {
+	case strings.EqualFold(text, "true"), isNumber && number != 0.0:
+		return int64(1), true
+	case strings.EqualFold(text, "false"), isNumber:
+		return int64(0), true
+	}
+	return nil, false
+}
+
+// numberSyntax bounds the exponent so that no input makes a number too large to hold.
+var numberSyntax = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?$`)
+
+func readNumber(text string) (decimal.Decimal, bool) {
+	if !numberSyntax.MatchString(text) {
+		return decimal.Zero, false
+	}
+	number, err := decimal.NewFromString(text)
+	return number, err == nil
+}
+
+// readInteger drops a fraction without complaint, as the server does.
+func readInteger(kind Kind, text string) (Value, bool) {
+	bits := kind.Width() * 8
+	if kind != LargeInt {
+		if n, err := strconv.ParseInt(text, 10, bits); err == nil {
+			return n, true
+		}
+	}
+	number, ok := readNumber(text)
+	if !ok {
+		return nil, false
+	}
+	whole := number.BigInt()
+	limit := new(big.Int).Lsh(big.NewInt(1), uint(bits-1))
+	if whole.Cmp(limit) >= 0 || whole.Cmp(new(big.Int).Neg(limit)) < 0 {
+		return nil, false
+	}
+	if kind == LargeInt {
+		return decimal.NewFromBigInt(whole, 0), true
+	}
+	return whole.Int64(), true
+}
+
+func readFloat(kind Kind, text string) (Value, bool) {
+	bits := 64
+	if kind == Float {
+		bits = 32
+	}
+	number, err := strconv.ParseFloat(text, bits)
+	if err != nil || !numberSyntax.MatchString(text) && !math.IsNaN(number) && !math.IsInf(number, 0) {
+		return nil, false
+	}
+	return number, true
+}
+
+// readDecimal rounds excess scale half away from zero.
+func readDecimal(t Type, text string) (Value, bool) {
+	number, ok := readNumber(text)
+	if !ok {
+		return nil, false
+	}
+	number = number.Round(int32(t.Scale))
+	if number.Abs().Cmp(decimal.New(1, int32(t.Precision-t.Scale))) >= 0 {
+		return nil, false
+	}
+	return number, true
+}
+
+// readTime keeps microseconds of a DATETIME and the day of a DATE; the rest is dropped.
+func readTime(kind Kind, text string) (Value, bool) {
+	layout := time.DateTime
+	if len(text) == len(time.DateOnly) {
+		layout = time.DateOnly
+	}
+	parsed, err := time.Parse(layout, strings.Replace(text, "T", " ", 1))
+	if err != nil {
+		return nil, false
+	}
+	if kind == Date {
+		return time.Date(parsed.Year(), parsed.Month(), parsed.Day(), 0, 0, 0, 0, time.UTC), true
+	}
+	return parsed.Truncate(time.Microsecond), true
+}
+
+// readJSONText takes the empty string as an empty JSON value, which is neither NULL nor valid JSON.
+func readJSONText(text string) (Value, bool) {
+	if text == "" {
+		return "", true
+	}
+	if len(text) > maxJSONLength {
+		return nil, false
+	}
+	node, err := ParseJSON(text)
+	if err != nil {
+		return nil, false
+	}
+	return node.stored()
+}
+
+func readArray(element Type, text string, strict bool) (Value, bool) {
+	if len(text) < 2 || text[0] != '[' || text[len(text)-1] != ']' {
+		return nil, false
+	}
+	items, ok := splitElements(text[1 : len(text)-1])
+	if !ok {
+		return nil, false
+	}
+	values := make([]Value, len(items))
+	for i, item := range items {
+		if values[i], ok = readElement(element, item, strict); !ok && strict {
+			return nil, false
+		}
+	}
+	return values, true
+}
+
+func splitElements(text string) (items []string, balanced bool) {
+	if text == "" {
+		return nil, true
+	}
+	depth, start, quoted := 0, 0, false
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[':
+			depth++
+		case c == ']':
+			depth--
+		case c == ',' && depth == 0:
+			items = append(items, text[start:i])
+			start = i + 1
+		}
+	}
+	return append(items, text[start:]), depth == 0 && !quoted
+}
+
+// readElement wants everything but numbers and arrays in double quotes. A backslash is not an escape.
+func readElement(t Type, text string, strict bool) (Value, bool) {
+	if text == "null" {
+		return nil, true
+	}
+	if t.Kind == Boolean || t.Kind.IsNumber() || t.Kind == Array {
+		return t.ReadText(text, strict)
+	}
+	if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
+		return nil, false
+	}
+	text = text[1 : len(text)-1]
+	if t.Kind.IsText() {
+		if strings.Contains(strings.ReplaceAll(text, `""`, ""), `"`) {
+			return nil, false
+		}
+		text = strings.ReplaceAll(text, `""`, `"`)
+	}
+	return t.ReadText(text, strict)
+}
