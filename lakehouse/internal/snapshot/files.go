@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"sidereal/lakehouse/internal/store"
+)
+
+// Manifests returns the manifests of a snapshot, and none for nil.
+func Manifests(ctx context.Context, folder store.Folder, snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) {
+	if snapshot == nil {
+		return nil, nil
+	}
+	list, err := folder.Read(ctx, snapshot.ManifestList)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := iceberg.ReadManifestList(bytes.NewReader(list))
+	if err != nil {
+		return nil, fmt.Errorf("manifest list %s: %w", snapshot.ManifestList, err)
+	}
+	return manifests, nil
+}
+
+// Files yields the live files of manifests in the order of their commits, without column statistics.
+// It holds the entries of only those manifests whose commits overlap.
+func Files(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile) iter.Seq2[iceberg.DataFile, error] {
+	manifests = slices.SortedStableFunc(slices.Values(manifests), func(a, b iceberg.ManifestFile) int {
+		return cmp.Compare(a.MinSequenceNum(), b.MinSequenceNum())
+	})
+	return func(yield func(iceberg.DataFile, error) bool) {
+		var waiting []iceberg.ManifestEntry
+		for i, manifest := range manifests {
+			content, err := folder.Read(ctx, manifest.FilePath())
+			if err == nil {
+				err = eachLiveEntry(manifest, content, func(entry iceberg.ManifestEntry) error {
+					waiting = append(waiting, iceberg.ManifestEntryWithoutColumnStats(entry))
+					return nil
+				})
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			slices.SortStableFunc(waiting, func(a, b iceberg.ManifestEntry) int { return cmp.Compare(a.SequenceNum(), b.SequenceNum()) })
+			last := i == len(manifests)-1
+			for ; len(waiting) > 0 && (last || waiting[0].SequenceNum() <= manifests[i+1].MinSequenceNum()); waiting = waiting[1:] {
+				if !yield(waiting[0].DataFile(), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func eachLiveEntry(manifest iceberg.ManifestFile, content []byte, visit func(iceberg.ManifestEntry) error) error {
+	reader, err := iceberg.NewManifestReader(manifest, bytes.NewReader(content))
+	if err != nil {
+		return fmt.Errorf("manifest %s: %w", manifest.FilePath(), err)
+	}
+	defer func() { _ = reader.Close() }()
+	var live int32
+	for {
+		entry, err := reader.ReadEntry()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return fmt.Errorf("manifest %s: %w", manifest.FilePath(), err)
+		}
+		if entry.Status() == iceberg.EntryStatusDELETED {
+			continue
+		}
+		live++
+		if err := visit(entry); err != nil {
+			return err
+		}
+	}
+	// Avro has no end marker, so a file that was cut short can look complete.
+	if listed := manifest.AddedDataFiles() + manifest.ExistingDataFiles(); live < listed {
+		return fmt.Errorf("manifest %s holds %d of its %d files", manifest.FilePath(), live, listed)
+	}
+	return nil
+}

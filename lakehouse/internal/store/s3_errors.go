@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"sidereal/internal/fault"
+)
+
+var errPastEnd = errors.New("the range starts after the object's end")
+
+// markError says what an S3 failure means, and for bad set-up, what fixes it.
+func (b *bucket) markError(action, key string, cause error) error {
+	var (
+		code   string
+		status int
+		coded  interface {
+			error
+			ErrorCode() string
+		}
+		reply       interface{ HTTPStatusCode() int }
+		certificate *tls.CertificateVerificationError
+		noKeys      missingCredentials
+	)
+	if errors.As(cause, &reply) {
+		status = reply.HTTPStatusCode()
+	}
+	if errors.As(cause, &coded) {
+		code, cause = coded.ErrorCode(), coded
+	}
+	what := action + " " + b.URL(key)
+	err := fmt.Errorf("%s: %w", what, cause)
+	switch {
+	case errors.As(cause, &noKeys):
+		return fault.Setupf("%s: no S3 credentials (%w); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", what, noKeys.error)
+	case errors.As(cause, &certificate):
+		return fault.Setupf("%w; correct the S3 endpoint, or name its certificate authority in AWS_CA_BUNDLE", err)
+	case code == "NoSuchBucket":
+		return fault.Setupf("%s: bucket %q does not exist; create it, or correct the lake's url", what, b.name)
+	case status == http.StatusNotFound && action == "reading":
+		return fmt.Errorf("%s: %w", what, fs.ErrNotExist)
+	case status == http.StatusPreconditionFailed:
+		return fmt.Errorf("%s: %w", what, fs.ErrExist)
+	case status == http.StatusRequestedRangeNotSatisfiable:
+		return errPastEnd
+	case code == "SlowDown", status == http.StatusTooManyRequests:
+		return fault.Overload(err)
+	// A process that was paused sends what it signed long ago.
+	case code == "RequestTimeTooSkewed", code == "ExpiredToken", code == "RequestTimeout", code == "IncompleteBody",
+		status == http.StatusRequestTimeout, status == http.StatusConflict:
+		return fault.Passing(err)
+	case status == http.StatusMovedPermanently, code == "AuthorizationHeaderMalformed":
+		return fault.Setupf("%w; set the S3 region to that of bucket %q", err, b.name)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return fault.Setupf("%w; check the S3 keys, and that they allow s3:ListBucket, s3:GetObject and, to write, "+
+			"s3:PutObject and s3:DeleteObject in bucket %q", err, b.name)
+	case status == http.StatusNotImplemented:
+		return fault.Setupf("%w; the lake needs an S3 server with conditional writes (If-None-Match)", err)
+	case status >= http.StatusMultipleChoices && status < http.StatusInternalServerError:
+		return fault.Setupf("%w; check the lake's url and the S3 endpoint", err)
+	}
+	return fault.Passing(err)
+}
+
+type missingCredentials struct{ error }
+
+// markedCredentials tells credentials that never existed from ones that could not be renewed.
+type markedCredentials struct {
+	provider aws.CredentialsProvider
+	seen     atomic.Bool
+}
+
+func (m *markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	keys, err := m.provider.Retrieve(ctx)
+	switch {
+	case err == nil:
+		m.seen.Store(true)
+		return keys, nil
+	case m.seen.Load():
+		// The cause is left unwrapped: its HTTP status is not S3's.
+		return keys, errors.New("renewing the S3 credentials: " + err.Error())
+	}
+	return keys, missingCredentials{err}
+}

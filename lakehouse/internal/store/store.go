@@ -1,0 +1,62 @@
+// Package store keeps a warehouse's files in a directory or in S3, behind one interface.
+package store
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+// Store holds objects under slash-separated keys. A write is atomic, and durable when it returns.
+// Reading a missing object gives fs.ErrNotExist; other errors carry a fault mark.
+type Store interface {
+	// URL returns the location by which other engines find a key.
+	URL(key string) string
+	Get(ctx context.Context, key string) ([]byte, error)
+	// GetRange returns fewer bytes than asked for only where the object ends.
+	GetRange(ctx context.Context, key string, offset int64, length int) ([]byte, error)
+	// Put creates or replaces an object.
+	Put(ctx context.Context, key string, data []byte) error
+	// Create stores an object, or gives fs.ErrExist if the key holds other bytes already.
+	// After any other error the object may or may not be stored.
+	Create(ctx context.Context, key string, data []byte) error
+	Delete(ctx context.Context, key string) error
+	// List returns the sorted names in a folder that start with prefix. Those of folders end in a slash.
+	// The root folder is "", and a missing folder is empty.
+	List(ctx context.Context, folder, prefix string) ([]string, error)
+}
+
+// Folder is one table's part of a store. Iceberg names files by absolute location; resolving those
+// against the table's own keeps a table readable after it was copied or mounted elsewhere.
+type Folder struct {
+	Store Store
+	Key   string
+	// Location is the table's location as its metadata spells it.
+	Location string
+}
+
+// Write stores a file under a name relative to the table, and returns its location.
+func (f Folder) Write(ctx context.Context, name string, data []byte) (string, error) {
+	return f.prefix() + name, f.Store.Put(ctx, f.Key+"/"+name, data)
+}
+
+// Read returns the file at a location.
+func (f Folder) Read(ctx context.Context, location string) ([]byte, error) {
+	key, err := f.KeyOf(location)
+	if err != nil {
+		return nil, err
+	}
+	return f.Store.Get(ctx, key)
+}
+
+// KeyOf returns the key of the file at a location.
+func (f Folder) KeyOf(location string) (string, error) {
+	name, inside := strings.CutPrefix(location, f.prefix())
+	if !inside || !fs.ValidPath(name) {
+		return "", fmt.Errorf("file %s lies outside its table's location %s", location, f.Location)
+	}
+	return f.Key + "/" + name, nil
+}
+
+func (f Folder) prefix() string { return strings.TrimSuffix(f.Location, "/") + "/" }

@@ -1,0 +1,53 @@
+package lakehouse
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"sidereal/internal/fault"
+)
+
+// maxNameBytes is the longest folder name that common file systems take.
+const maxNameBytes = 255
+
+// nameProblem says why a name cannot be one folder's name as it stands, or returns "". Names are
+// refused rather than escaped, because other engines would look for the unescaped folder.
+func nameProblem(name string) string {
+	switch {
+	case name == "":
+		return "it is empty"
+	case name == "." || name == "..":
+		return "it names another folder"
+	case strings.ContainsAny(name, `/\`):
+		return "it has a slash"
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return "it is not printable UTF-8"
+	case len(name) > maxNameBytes:
+		return fmt.Sprintf("it is longer than %d bytes", maxNameBytes)
+	}
+	return ""
+}
+
+func checkDatabaseName(name string) error {
+	problem := nameProblem(name)
+	if problem == "" && strings.Contains(name, ".") {
+		problem = "it has a dot, which ends the database in DB.TABLE"
+	}
+	if problem != "" {
+		return fault.Setupf("%q cannot name a lake database: %s; choose another name", name, problem)
+	}
+	return nil
+}
+
+// tableFolder returns the key of a table's folder.
+func tableFolder(database, table string) (string, error) {
+	if err := checkDatabaseName(database); err != nil {
+		return "", err
+	}
+	if problem := nameProblem(table); problem != "" {
+		return "", fault.Setupf("%q cannot name a lake table: %s; give the table another name", table, problem)
+	}
+	return database + "/" + table, nil
+}

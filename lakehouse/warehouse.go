@@ -1,0 +1,119 @@
+// Package lakehouse keeps Iceberg tables in a directory or on S3, with no catalog server, and reads
+// them in batch. Other engines open them as Hadoop-style tables at <url>/<database>/<table>.
+//
+// No method waits out a failure: errors carry the marks of package fault.
+package lakehouse
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"sidereal/internal/fault"
+	"sidereal/lakehouse/internal/catalog"
+	"sidereal/lakehouse/internal/store"
+)
+
+// Config says where a warehouse is.
+type Config struct {
+	// URL is s3://bucket/prefix, or a directory with or without file:// before it.
+	URL string
+	S3  S3Config
+}
+
+// S3Config says how to reach S3. Empty fields fall back to the AWS SDK's environment, and the region
+// then to us-east-1.
+type S3Config struct {
+	Endpoint, Region, AccessKey, SecretKey string
+	// PathStyle puts the bucket in the path rather than the host name. By default it is on exactly
+	// when an endpoint is set.
+	PathStyle *bool
+}
+
+// Warehouse is a set of databases of tables. It is safe for concurrent use, and needs no closing.
+type Warehouse struct{ store store.Store }
+
+// Open returns a warehouse without touching it.
+func Open(ctx context.Context, config Config) (*Warehouse, error) {
+	s, err := openStore(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Warehouse{s}, nil
+}
+
+func openStore(ctx context.Context, config Config) (store.Store, error) {
+	scheme, rest, hasScheme := strings.Cut(config.URL, "://")
+	switch {
+	case !hasScheme && config.URL != "":
+		return store.NewDirectory(config.URL)
+	case scheme == "file" && strings.HasPrefix(rest, "/"):
+		return store.NewDirectory(rest)
+	case scheme == "s3" && rest != "":
+		if rest = strings.TrimRight(rest, "/"); fs.ValidPath(rest) && rest != "." {
+			bucket, prefix, _ := strings.Cut(rest, "/")
+			return store.NewS3(ctx, bucket, prefix, store.S3Config(config.S3))
+		}
+	}
+	return nil, fault.Setupf("lake url %q is not valid; write s3://bucket/prefix, file:///directory or a directory's path", config.URL)
+}
+
+// CheckWritable proves that tables of a database can be committed to safely: that the store takes
+// writes, and refuses to create the same object twice.
+func (w *Warehouse) CheckWritable(ctx context.Context, database string) error {
+	if err := checkDatabaseName(database); err != nil {
+		return err
+	}
+	name := ".probe-" + uuid.NewString()
+	key := database + "/" + name
+	if err := w.store.Create(ctx, key, []byte("first")); err != nil {
+		return err
+	}
+	// A probe that stays behind does no harm.
+	defer func() { _ = w.store.Delete(ctx, key) }()
+	if err := w.store.Create(ctx, key, []byte("second")); err == nil {
+		return fault.Setupf("the store at %s ignores If-None-Match, so two writers could overwrite each other's commits; "+
+			"use an S3 server with conditional writes", w.store.URL(""))
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	_, err := w.store.List(ctx, database, name)
+	return err
+}
+
+// Tables returns the names of a database's tables.
+func (w *Warehouse) Tables(ctx context.Context, database string) ([]string, error) {
+	if err := checkDatabaseName(database); err != nil {
+		return nil, err
+	}
+	folders, err := w.folders(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	var tables []string
+	for _, name := range folders {
+		exists, err := catalog.Exists(ctx, w.store, database+"/"+name)
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			tables = append(tables, name)
+		}
+	}
+	return tables, nil
+}
+
+// folders returns the folders in a folder whose names a database or table could have.
+func (w *Warehouse) folders(ctx context.Context, parent string) ([]string, error) {
+	entries, err := w.store.List(ctx, parent, "")
+	var names []string
+	for _, entry := range entries {
+		if name, isFolder := strings.CutSuffix(entry, "/"); isFolder && nameProblem(name) == "" {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}

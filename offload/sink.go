@@ -1,0 +1,78 @@
+// Package offload copies changelogs into lake tables exactly once, from ledgers that are still open.
+package offload
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"sidereal/cdc"
+	"sidereal/lakehouse"
+)
+
+// tablesAtOnce overlaps the tables' round trips, while bounding the encoders that are in memory.
+const tablesAtOnce = 4
+
+type sink struct {
+	warehouse *lakehouse.Warehouse
+	database  string
+
+	mutex      sync.Mutex
+	identities cdc.Identities
+	changelogs map[string]*changelog
+}
+
+// NewSink returns an idempotent sink that appends each table's changes to <table>_changelog.
+//
+// A table drops the changes at or before the last one it holds from the same partition. So a batch may
+// repeat or overlap earlier ones, but Prepare must have succeeded for a partition's earlier changes
+// before it is called with later ones.
+func NewSink(warehouse *lakehouse.Warehouse, database string) cdc.Sink {
+	return &sink{warehouse: warehouse, database: database}
+}
+
+func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.Identities) error {
+	s.mutex.Lock()
+	s.identities, s.changelogs = identities, map[string]*changelog{}
+	s.mutex.Unlock()
+	if err := s.warehouse.CheckWritable(ctx, s.database); err != nil {
+		return err
+	}
+	return forEach(declared, func(table *cdc.Table) error { return s.changelog(table).declare(ctx, table) })
+}
+
+func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, error) {
+	return nil, forEach(batch.Tables, func(changes *cdc.Changes) error { return s.changelog(changes.Table).append(ctx, changes) })
+}
+
+func (s *sink) Commit(_ context.Context, token cdc.Token) (cdc.Outcome, error) {
+	return 0, fmt.Errorf("the lake sink issues no tokens, so label %s of table %s belongs to another sink", token.Label, token.Table)
+}
+
+// Abandon has nothing to discard: what Prepare leaves is either committed or part of no table.
+func (s *sink) Abandon(context.Context, string) error { return nil }
+
+func (s *sink) Close() error { return nil }
+
+func (s *sink) changelog(table *cdc.Table) *changelog {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	c, ok := s.changelogs[table.Name]
+	if !ok {
+		c = newChangelog(s.warehouse, s.database, table.Name+changelogSuffix, s.identities)
+		s.changelogs[table.Name] = c
+	}
+	return c
+}
+
+// forEach returns the first error. It does not cancel the other tables, whose commits a retry then keeps.
+func forEach[T any](tables []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(tablesAtOnce)
+	for _, table := range tables {
+		group.Go(func() error { return do(table) })
+	}
+	return group.Wait()
+}
