@@ -15,8 +15,12 @@ const firstSparePort, sparePortCount = 20000, 12000
 
 // FreePorts returns one unused five-digit loopback port for each of usual: that
 // same port if it is free and this is the default run folder, else a random one.
-func (s *Servers) FreePorts(usual ...int) ([]int, error) {
-	return s.run.freePorts(usual...)
+func FreePorts(usual ...int) ([]int, error) {
+	run, err := openRunFolder()
+	if err != nil {
+		return nil, err
+	}
+	return run.freePorts(usual...)
 }
 
 func (r runFolder) freePorts(usual ...int) ([]int, error) {
