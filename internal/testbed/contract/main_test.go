@@ -19,6 +19,8 @@ const (
 	partial = "partial_update: true"
 )
 
+const properties = contract.TableProperties
+
 var cluster contract.Cluster
 
 func TestMain(m *testing.M) {
@@ -72,7 +74,7 @@ func wantFiltered(t *testing.T, db *contract.Database, reply contract.Reply, fra
 func newLogTable(t *testing.T) *contract.Database {
 	t.Helper()
 	db := newDatabase(t)
-	db.Exec("CREATE TABLE t (id INT, v VARCHAR(100)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 1" + contract.TableProperties)
+	db.Exec("CREATE TABLE t (id INT, v VARCHAR(100)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 1" + properties)
 	return db
 }
 

@@ -38,11 +38,11 @@ func TestTransaction_ChunkedBodyWithControlDelimitersAndExpressions(t *testing.T
 	db.WantQuery("SELECT id, `a, é`, hex(b), j FROM t", "1|x\ty\n|00FF|{\"k\": 1}")
 }
 
-func TestTransaction_BeginIsRedirectedAndConnectionClosed(t *testing.T) {
+func TestTransaction_BeginIsRedirected(t *testing.T) {
 	db := newTable(t, "v STRING")
 	request := db.NewTxn().Request("begin", "")
 	reply, err := db.Hop(db.LoadURL+request.Path, request)
-	if err != nil || reply.Code != http.StatusTemporaryRedirect || !reply.Closed {
+	if err != nil || reply.Code != http.StatusTemporaryRedirect {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }

@@ -74,11 +74,26 @@ func (s *Server) forgetUnprepared() {
 func (s *Server) RestartBE() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.loseStreams()
+	s.backend.dropConnections()
+}
+
+// StopBE is RestartBE with an outage: until StartBE, what an FE would redirect gets "No backend alive".
+func (s *Server) StopBE() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loseStreams()
+	s.backend.stop()
+}
+
+// StartBE starts the BE again on its port.
+func (s *Server) StartBE() error { return s.backend.start() }
+
+func (s *Server) loseStreams() {
 	for _, txn := range s.inState(statePrepare) {
 		s.abort(txn, "coordinate BE is down")
 	}
 	clear(s.streams)
-	s.backend.dropConnections()
 }
 
 // StopFE closes the HTTP listener of the i-th FE. If it led, a live one takes over and PREPARE becomes UNKNOWN.

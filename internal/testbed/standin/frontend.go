@@ -26,6 +26,10 @@ func (s *Server) frontendRoutes(index int) http.Handler {
 	mux.HandleFunc("POST /api/transaction/{op}", onLeader(s.routeTransaction))
 	mux.HandleFunc("PUT /api/transaction/{op}", onLeader(s.routeTransaction))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if headerBytes(r.Header) > maxHeaderBytes {
+			http.Error(w, "HTTP header is larger than 32768 bytes.", http.StatusBadRequest)
+			return
+		}
 		if err := s.authenticate(r); err != nil {
 			if _, _, given := r.BasicAuth(); !given {
 				err = status.NotAuthorized.Errorf("Need auth information.")
@@ -36,6 +40,19 @@ func (s *Server) frontendRoutes(index int) http.Handler {
 		}
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// maxHeaderBytes is the FE's http_max_header_size, which the columns and jsonpaths of a wide table can reach.
+const maxHeaderBytes = 32768
+
+func headerBytes(header http.Header) int {
+	size := 0
+	for name, values := range header {
+		for _, value := range values {
+			size += len(name) + len(": ") + len(value)
+		}
+	}
+	return size
 }
 
 // redirect answers without reading the body, and closes the connection.
@@ -55,6 +72,14 @@ func (s *Server) backendAddress() string {
 func (s *Server) routeStreamLoad(w http.ResponseWriter, r *http.Request) {
 	if !strings.EqualFold(r.Header.Get("Expect"), "100-continue") {
 		frontendFailure(status.Refuse("There is no 100-continue header")).send(w, http.StatusOK)
+		return
+	}
+	s.redirectToBackend(w, r)
+}
+
+func (s *Server) redirectToBackend(w http.ResponseWriter, r *http.Request) {
+	if !s.backend.running() {
+		frontendFailure(status.Refuse("No backend alive.")).send(w, http.StatusOK)
 		return
 	}
 	redirect(w, r, s.backendAddress())
@@ -94,7 +119,7 @@ func (s *Server) routeTransaction(w http.ResponseWriter, r *http.Request) {
 	txn, refusal := s.transactionFor(call)
 	s.mu.Unlock()
 	if txn == nil && refusal == nil {
-		redirect(w, r, s.backendAddress())
+		s.redirectToBackend(w, r)
 		return
 	}
 	s.answer(w, call, func(scripted error) reply {

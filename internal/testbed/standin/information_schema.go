@@ -140,6 +140,8 @@ func numericShape(t types.Type) (precision, scale types.Value) {
 	switch {
 	case t.Kind == types.Decimal:
 		return int64(t.Precision), int64(t.Scale)
+	case t.Kind == types.LargeInt:
+		return precisions[t.Kind], nil
 	case t.Kind.IsInteger():
 		return precisions[t.Kind], int64(0)
 	case t.Kind.IsNumber():

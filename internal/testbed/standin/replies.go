@@ -81,10 +81,14 @@ func (r reply) send(w http.ResponseWriter, code int) {
 // answer runs an HTTP call between its hooks. Failures too are HTTP 200.
 func (s *Server) answer(w http.ResponseWriter, call Call, act func(scripted error) reply) {
 	var r reply
-	if !s.intercept(call, func(scripted error) { r = act(scripted) }) {
-		panic(http.ErrAbortHandler)
+	if s.intercept(call, func(scripted error) { r = act(scripted) }) {
+		r.send(w, http.StatusOK)
+		return
 	}
-	r.send(w, http.StatusOK)
+	// Aborting the handler would first drain the body, which a client that awaits 100 Continue is holding back.
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_ = conn.Close()
+	}
 }
 
 func transactionCall(r *http.Request) Call {

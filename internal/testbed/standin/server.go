@@ -1,7 +1,7 @@
 // Package standin is a strict stand-in for a StarRocks cluster, for tests. It speaks Stream Load, the
 // transaction API and MySQL on 127.0.0.1, refuses and corrupts where the server does, and takes scripted faults.
 //
-// A load travels frontend.go, backend.go, internal/load, transactions.go, internal/storage. A statement travels
+// A load travels frontend.go, backend*.go, internal/load, transactions.go, internal/storage. A statement travels
 // mysql.go, internal/sqlparse, then statements.go or query.go. One lock guards the cluster's state; bodies are
 // read and parsed, and hooks called, outside it. docs/starrocks-stand-in.md says what is and is not modelled.
 package standin

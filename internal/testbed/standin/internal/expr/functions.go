@@ -66,7 +66,7 @@ func toHex(_ Scope, args []types.Value) types.Value {
 }
 
 func parseJSON(_ Scope, args []types.Value) types.Value {
-	value, _ := types.Type{Kind: types.JSON}.ReadText(args[0].(string), true)
+	value, _ := types.Type{Kind: types.JSON}.ReadText(args[0].(string))
 	return value
 }
 

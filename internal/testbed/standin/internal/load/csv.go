@@ -109,7 +109,7 @@ func (p *Plan) readCSVRow(texts []string, line string) (values []types.Value, pr
 			continue
 		}
 		var ok bool
-		if values[i], ok = f.typ.ReadText(texts[i], p.Params.strict); !ok && p.Params.strict {
+		if values[i], ok = f.typ.ReadText(texts[i]); !ok && p.Params.strict {
 			return nil, fmt.Sprintf("The field (name = %s, pos = %d) is out of range. Type: %s, Value length: %d, Value: %s",
 				f.name, i, strings.ToUpper(f.typ.String()), len(texts[i]), texts[i])
 		}

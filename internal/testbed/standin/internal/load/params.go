@@ -4,8 +4,8 @@ package load
 
 import (
 	"cmp"
-	"encoding/hex"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,18 +114,26 @@ func parseDialect(h http.Header) (dialect csvDialect, err error) {
 
 func firstByte(text string) string { return text[:min(1, len(text))] }
 
-// parseDelimiter takes text as it is, unless it starts with \x or 0x. So `\n` is a backslash and a letter.
-func parseDelimiter(header string) (string, error) {
-	delimiter := header
-	if lower := strings.ToLower(header); strings.HasPrefix(lower, `\x`) || strings.HasPrefix(lower, "0x") {
-		decoded, err := hex.DecodeString(lower[2:])
-		if err != nil || len(decoded) == 0 {
-			return "", status.Refuse("Invalid delimiter '%s': invalid hex format", header)
+var (
+	delimiterEscape  = regexp.MustCompile(`[\\0][xX]..|\\[\\bfnrt"']`)
+	delimiterLetters = strings.NewReplacer(`\\`, `\`, `\b`, "\b", `\f`, "\f", `\n`, "\n", `\r`, "\r", `\t`, "\t", `\`, "")
+)
+
+// parseDelimiter expands escapes such as \t, and \x01 or 0x01 for one byte.
+func parseDelimiter(header string) (delimiter string, err error) {
+	delimiter = delimiterEscape.ReplaceAllStringFunc(header, func(escape string) string {
+		if len(escape) == 2 {
+			return delimiterLetters.Replace(escape)
 		}
-		delimiter = string(decoded)
-	}
+		code, parseErr := strconv.ParseUint(escape[2:], 16, 8)
+		if parseErr != nil {
+			err = status.Refuse("Invalid delimiter '%s': invalid hex format", header)
+		}
+		// The FE makes a character of the byte, so one above 0x7f reaches the BE as two.
+		return string(rune(code))
+	})
 	if len(delimiter) > 50 {
-		return "", status.Refuse("Invalid delimiter '%s': the length should be between 1 and 50 bytes", header)
+		err = status.Refuse("Invalid delimiter '%s': the length should be between 1 and 50 bytes", header)
 	}
-	return delimiter, nil
+	return delimiter, err
 }

@@ -156,6 +156,8 @@ func (p *Plan) bind(mappings map[string]sqlparse.Expr, zone *time.Location) erro
 		compiled, given := source(column.Name)
 		switch {
 		case given:
+		case column.Type.Kind == types.HLL && !p.Params.partial:
+			return status.Refuse("HLL column must use hll_hash function, like %s=hll_hash(xxx)", column.Name)
 		case p.Params.partial && i < p.schema.KeyLength:
 			return status.Refuse("key column %s not in partial update columns", column.Name)
 		case p.Params.partial:
@@ -165,7 +167,7 @@ func (p *Plan) bind(mappings map[string]sqlparse.Expr, zone *time.Location) erro
 		default:
 			compiled = expr.Constant(column.Type, column.Fill())
 		}
-		if column.Type.Kind.IsSketch() && compiled.Type.Kind != column.Type.Kind {
+		if column.Type.Kind.IsSketch() && given && compiled.Type.Kind != column.Type.Kind {
 			return status.Refuse("%s column %s must use a function that returns its type", column.Type, column.Name)
 		}
 		p.columns, p.sources = append(p.columns, column), append(p.sources, compiled)

@@ -40,7 +40,7 @@ func (c Column) HasDefault() bool { return c.Nullable || c.Default != nil || c.D
 func (c Column) Fill() types.Value {
 	switch {
 	case c.Default != nil:
-		value, _ := c.Type.ReadText(*c.Default, true)
+		value, _ := c.Type.ReadText(*c.Default)
 		return value
 	case c.DefaultNow:
 		return time.Now().UTC().Truncate(time.Second)

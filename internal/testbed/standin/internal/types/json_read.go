@@ -38,7 +38,7 @@ func (t Type) readJSON(node Node, column string) (Value, error) {
 	case t.Kind.IsNumber() && t.Kind != LargeInt && t.Kind != Decimal:
 		return t.readNativeNumber(node, column)
 	}
-	value, ok := t.ReadText(node.asText(), true)
+	value, ok := t.ReadText(node.asText())
 	switch {
 	case ok:
 		return value, nil
@@ -58,7 +58,7 @@ func (t Type) readNativeNumber(node Node, column string) (Value, error) {
 		// Anything but plain digits passes through a double, and loses what a double cannot hold.
 		text = strconv.FormatFloat(number.(float64), 'f', 20, 64)
 	}
-	value, ok := t.ReadText(text, true)
+	value, ok := t.ReadText(text)
 	switch {
 	case ok:
 		return value, nil

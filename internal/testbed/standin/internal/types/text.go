@@ -15,8 +15,7 @@ import (
 const whitespace = " \t\n\v\f\r"
 
 // ReadText reads a CSV field that is not the NULL marker, and reports whether it could.
-// Unless strict, an unreadable array element becomes NULL.
-func (t Type) ReadText(text string, strict bool) (Value, bool) {
+func (t Type) ReadText(text string) (Value, bool) {
 	trimmed := strings.Trim(text, whitespace)
 	switch t.Kind {
 	case Boolean:
@@ -39,7 +38,7 @@ func (t Type) ReadText(text string, strict bool) (Value, bool) {
 	case JSON:
 		return readJSONText(text)
 	case Array:
-		return readArray(t.Children[0], trimmed, strict)
+		return readArray(t.Children[0], text)
 	}
 	return nil, false
 }
@@ -152,7 +151,7 @@ func readJSONText(text string) (Value, bool) {
 	return node.stored()
 }
 
-func readArray(element Type, text string, strict bool) (Value, bool) {
+func readArray(element Type, text string) (Value, bool) {
 	if len(text) < 2 || text[0] != '[' || text[len(text)-1] != ']' {
 		return nil, false
 	}
@@ -162,7 +161,7 @@ func readArray(element Type, text string, strict bool) (Value, bool) {
 	}
 	values := make([]Value, len(items))
 	for i, item := range items {
-		if values[i], ok = readElement(element, item, strict); !ok && strict {
+		if values[i], ok = readElement(element, item); !ok {
 			return nil, false
 		}
 	}
@@ -192,22 +191,19 @@ func splitElements(text string) (items []string, balanced bool) {
 }
 
 // readElement wants everything but numbers and arrays in double quotes. A backslash is not an escape.
-func readElement(t Type, text string, strict bool) (Value, bool) {
+func readElement(t Type, text string) (Value, bool) {
 	if text == "null" {
 		return nil, true
 	}
 	if t.Kind == Boolean || t.Kind.IsNumber() || t.Kind == Array {
-		return t.ReadText(text, strict)
+		return t.ReadText(text)
 	}
 	if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
 		return nil, false
 	}
 	text = text[1 : len(text)-1]
 	if t.Kind.IsText() {
-		if strings.Contains(strings.ReplaceAll(text, `""`, ""), `"`) {
-			return nil, false
-		}
 		text = strings.ReplaceAll(text, `""`, `"`)
 	}
-	return t.ReadText(text, strict)
+	return t.ReadText(text)
 }

@@ -125,7 +125,7 @@ func (t Type) String() string {
 	case t.Kind == Struct:
 		fields := make([]string, len(t.Children))
 		for i, child := range t.Children {
-			fields[i] = fmt.Sprintf("`%s` %s", t.FieldNames[i], child)
+			fields[i] = fmt.Sprintf("%s %s", t.FieldNames[i], child)
 		}
 		return "struct<" + strings.Join(fields, ", ") + ">"
 	}

@@ -77,6 +77,6 @@ func Cast(v Value, from, to Type) Value {
 	case to.Kind.IsText() || to.Kind == Varbinary:
 		return *text
 	}
-	cast, _ := to.ReadText(*text, false)
+	cast, _ := to.ReadText(*text)
 	return cast
 }
