@@ -7,11 +7,14 @@ import "strings"
 type Decoder interface {
 	// Decode adds all of a message's changes, or none. Its error is a *MessageError.
 	Decode(*Message) error
-	// Pending returns the number of gathered rows and the bytes that hold them.
-	Pending() (rows, bytes int)
+	// Pending measures the gathered changes.
+	Pending() Size
 	// Flush hands over the gathered changes, in the order in which their tables first changed.
 	Flush() []*Changes
 }
+
+// Size measures changes. Bytes is the memory that holds them.
+type Size struct{ Tables, Rows, Bytes int }
 
 // SourceTable names a table in the source database. Database and Schema may be empty.
 type SourceTable struct{ Database, Schema, Name string }

@@ -3,7 +3,6 @@ package cdc
 import (
 	"context"
 	"errors"
-	"time"
 )
 
 // ErrOwned says that another process owns the job.
@@ -58,8 +57,9 @@ type Range struct {
 // skips one. Only Acknowledge may be called concurrently with other methods.
 type Reader interface {
 	Add(ctx context.Context, r Range) error
-	// Next waits for a message. It returns nil if wake fires first, and io.EOF when every range has ended.
-	Next(ctx context.Context, wake <-chan time.Time) (*Message, error)
+	// Next waits for a message. It returns nil if it receives from wake first, and io.EOF when every
+	// range has ended. After any other error the reader can only acknowledge and close.
+	Next(ctx context.Context, wake <-chan struct{}) (*Message, error)
 	// Acknowledge releases the messages up to these positions. A later call covers a failed one.
 	Acknowledge(ctx context.Context, upTo Positions) error
 	Close()

@@ -73,8 +73,10 @@ func (b *Builder) Accept(table *Table, origin cdc.Origin, sourcePosition []byte,
 	b.rows, b.bytes, table.bytes = b.rows+len(kinds), b.bytes+size-table.bytes, size
 }
 
-// Pending returns the number of accepted rows and the bytes that hold them.
-func (b *Builder) Pending() (rows, bytes int) { return b.rows, b.bytes }
+// Pending measures the accepted rows.
+func (b *Builder) Pending() cdc.Size {
+	return cdc.Size{Tables: len(b.changed), Rows: b.rows, Bytes: b.bytes}
+}
 
 // Flush hands over the accepted rows.
 func (b *Builder) Flush() []*cdc.Changes {

@@ -1,0 +1,176 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+// admin calls Pulsar's REST API. The client library's own takes no context, and loses KeyValue schemas.
+type admin struct {
+	url    string
+	client *http.Client
+}
+
+var (
+	errNotFound = errors.New("not found")
+	errExists   = errors.New("exists already")
+)
+
+func newAdmin(url string) *admin {
+	return &admin{url: strings.TrimRight(url, "/"), client: &http.Client{
+		Timeout: operationTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: 8},
+	}}
+}
+
+const topicScheme = "persistent://"
+
+// topicName returns tenant/namespace/name, escaped for a path.
+func topicName(topic string) string {
+	parts := strings.SplitN(strings.TrimPrefix(topic, topicScheme), "/", 3)
+	for i, part := range parts {
+		parts[i] = strings.ReplaceAll(url.QueryEscape(part), "+", "%20") // the broker reads a bare + as a space
+	}
+	return strings.Join(parts, "/")
+}
+
+func topicPath(topic string) string { return "persistent/" + topicName(topic) }
+
+// send returns the response to a call that succeeded; the caller closes it.
+func (a *admin) send(ctx context.Context, method, path string, in any) (*http.Response, error) {
+	var body []byte
+	if in != nil {
+		var err error
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, a.url+"/admin/v2/"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, fault.Setupf("Pulsar admin_url: %w", err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := a.client.Do(request)
+	if err != nil {
+		return nil, fault.Passing(fmt.Errorf("reach Pulsar's admin API: %w", err))
+	}
+	if response.StatusCode < 300 {
+		return response, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16))
+	reply := struct{ Reason string }{string(text)}
+	_ = json.Unmarshal(text, &reply) // not every error is JSON
+	what := fmt.Sprintf("%s %s: %s: %.300s", method, request.URL.Redacted(), response.Status, strings.Join(strings.Fields(reply.Reason), " "))
+	switch response.StatusCode {
+	case http.StatusNotFound:
+		return nil, fmt.Errorf("%w: %s", errNotFound, what)
+	case http.StatusConflict:
+		return nil, fmt.Errorf("%w: %s", errExists, what)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return nil, fault.Setupf("Pulsar refuses access: %s", what)
+	}
+	return nil, fault.Passing(errors.New(what))
+}
+
+// call sends in and reads the reply into out, both as JSON. Either may be nil.
+func (a *admin) call(ctx context.Context, method, path string, in, out any) error {
+	response, err := a.send(ctx, method, path, in)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if out == nil || response.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	if err := json.NewDecoder(response.Body).Decode(out); err != nil {
+		return fault.Passing(fmt.Errorf("read Pulsar's reply to %s: %w", path, err))
+	}
+	return nil
+}
+
+func (a *admin) get(ctx context.Context, path string, out any) error {
+	return a.call(ctx, http.MethodGet, path, nil, out)
+}
+
+// wholeEntry is the position after every message of an entry.
+func wholeEntry(ledger, entry int64) cdc.Position {
+	return cdc.Position{Ledger: ledger, Entry: entry, Index: math.MaxInt32}
+}
+
+// entryPosition reads the admin API's "ledger:entry".
+type entryPosition cdc.Position
+
+func (p *entryPosition) UnmarshalText(text []byte) error {
+	*p = entryPosition(wholeEntry(0, 0))
+	_, err := fmt.Sscanf(string(text), "%d:%d", &p.Ledger, &p.Entry)
+	return err
+}
+
+// storage is a partition's internalStats: its ledgers in order, the last of which is open.
+type storage struct {
+	Ledgers []struct {
+		ID      int64 `json:"ledgerId"`
+		Entries int64
+		Size    int64
+	}
+	CurrentLedgerSize  int64
+	LastConfirmedEntry entryPosition
+	Cursors            map[string]struct{ MarkDeletePosition entryPosition }
+}
+
+func (a *admin) storage(ctx context.Context, partition string) (*storage, error) {
+	var s storage
+	if err := a.get(ctx, topicPath(partition)+"/internalStats", &s); err != nil {
+		return nil, err
+	}
+	// The list comes from stored metadata, which has no figures for the open ledger.
+	for i := range s.Ledgers {
+		if ledger := &s.Ledgers[i]; ledger.ID == s.LastConfirmedEntry.Ledger && i == len(s.Ledgers)-1 {
+			ledger.Entries, ledger.Size = s.LastConfirmedEntry.Entry+1, s.CurrentLedgerSize
+		}
+	}
+	return &s, nil
+}
+
+// acknowledged returns the position up to which a subscription has released everything.
+func (s *storage) acknowledged(subscription string) (cdc.Position, error) {
+	cursor, ok := s.Cursors[subscription]
+	if !ok {
+		return cdc.Position{}, fault.Passing(fmt.Errorf("subscription %s is gone", subscription))
+	}
+	return cdc.Position(cursor.MarkDeletePosition), nil
+}
+
+// entriesBetween yields the entries that lie wholly after one position and before another.
+func (s *storage) entriesBetween(after, before cdc.Position) func(func(cdc.Position) bool) {
+	return func(yield func(cdc.Position) bool) {
+		for _, ledger := range s.Ledgers {
+			if ledger.ID < after.Ledger || ledger.ID > before.Ledger {
+				continue
+			}
+			entry, end := int64(0), ledger.Entries
+			if ledger.ID == after.Ledger {
+				entry = after.Entry + 1
+			}
+			if ledger.ID == before.Ledger {
+				end = before.Entry
+			}
+			for ; entry < end; entry++ {
+				if !yield(wholeEntry(ledger.ID, entry)) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package ingest
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+const (
+	logSuffix = "-log"
+	// logSubscription pins the records from the last snapshot on.
+	logSubscription = "owner"
+)
+
+func (s *pulsarSource) logTopic() string {
+	return topicScheme + s.Namespace + "/" + namePrefix + s.Job + logSuffix
+}
+
+// pulsarLog is a commit log in a topic. Holding the topic's Exclusive producer is owning the job:
+// the broker elects and fences.
+type pulsarLog struct {
+	source   *pulsarSource
+	producer pulsar.Producer
+	consumer pulsar.Consumer
+	closed   chan struct{}
+	claim    string
+	next     int64
+	lastID   pulsar.MessageID
+}
+
+func (s *pulsarSource) Claim(ctx context.Context) (cdc.Log, [][]byte, error) {
+	if err := s.createLogTopic(ctx); err != nil {
+		return nil, nil, err
+	}
+	producer, err := acquire(ctx, func() (pulsar.Producer, error) {
+		return s.client.CreateProducer(pulsar.ProducerOptions{
+			Topic: s.logTopic(), ProducerAccessMode: pulsar.ProducerAccessModeExclusive, DisableBatching: true,
+		})
+	})
+	if err != nil && strings.Contains(err.Error(), "ProducerFenced") {
+		return nil, nil, cdc.ErrOwned
+	} else if err != nil {
+		return nil, nil, classify(fmt.Errorf("open the commit log %s at %s: %w", s.logTopic(), s.URL, err))
+	}
+	log := &pulsarLog{source: s, producer: producer, claim: rand.Text(), closed: make(chan struct{})}
+	records, err := log.readToClaim(ctx)
+	if err != nil {
+		log.Close()
+		return nil, nil, fmt.Errorf("commit log %s: %w", s.logTopic(), err)
+	}
+	go log.discardEchoes()
+	return log, records, nil
+}
+
+// createLogTopic makes sure of a plain topic, whatever the namespace would create by itself.
+func (s *pulsarSource) createLogTopic(ctx context.Context) error {
+	path := topicPath(s.logTopic())
+	if err := s.admin.get(ctx, path+"/partitions", nil); !errors.Is(err, errNotFound) {
+		return err
+	}
+	switch err := s.admin.call(ctx, http.MethodPut, path, nil, nil); {
+	case errors.Is(err, errNotFound):
+		return fault.Setupf("namespace %s does not exist at %s; correct `topics` or `admin_url` (%w)", s.Namespace, s.AdminURL, err)
+	case err != nil && !errors.Is(err, errExists):
+		return err
+	}
+	// A broker without topic policies refuses this. A log that expires there is noticed at the next claim.
+	if err := s.admin.call(ctx, http.MethodPost, path+"/messageTTL?messageTTL=0", nil, nil); err != nil {
+		s.Logger.Debug("cannot exempt the commit log from the namespace's TTL", "error", err)
+	}
+	return nil
+}
+
+// readToClaim appends the claim, after which no earlier owner's record counts, and reads up to it.
+func (l *pulsarLog) readToClaim(ctx context.Context) (records [][]byte, err error) {
+	l.consumer, err = acquire(ctx, func() (pulsar.Consumer, error) {
+		return l.source.client.Subscribe(pulsar.ConsumerOptions{
+			Topic: l.source.logTopic(), SubscriptionName: logSubscription, Type: pulsar.Exclusive,
+			SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, AckWithResponse: true,
+		})
+	})
+	if err != nil {
+		return nil, classify(err)
+	}
+	if err := l.send(ctx, frame{}); err != nil {
+		return nil, fault.Passing(err)
+	}
+	var history logHistory
+	for history.claim != l.claim {
+		limited, cancel := context.WithTimeout(ctx, operationTimeout)
+		message, err := l.consumer.Receive(limited)
+		cancel()
+		if err != nil {
+			return nil, fault.Passing(err)
+		}
+		if err := history.add(message.Payload()); err != nil {
+			return nil, fmt.Errorf("record %s: %w", message.ID(), err)
+		}
+	}
+	return history.result()
+}
+
+// discardEchoes keeps the owner's own records from piling up in its consumer.
+func (l *pulsarLog) discardEchoes() {
+	for {
+		select {
+		case <-l.consumer.Chan():
+		case <-l.closed:
+			return
+		}
+	}
+}
+
+func (l *pulsarLog) send(ctx context.Context, f frame) error {
+	f.Version, f.Claim, f.Number = logVersion, l.claim, l.next
+	payload, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	l.next++
+	l.lastID, err = l.producer.Send(ctx, &pulsar.ProducerMessage{Payload: payload})
+	return err
+}
+
+func (l *pulsarLog) Append(ctx context.Context, record []byte) error {
+	return l.send(ctx, frame{Record: record})
+}
+
+func (l *pulsarLog) Snapshot(ctx context.Context, record []byte) error {
+	replaced := l.lastID
+	if err := l.send(ctx, frame{Snapshot: true, Record: record}); err != nil {
+		return err
+	}
+	id := pulsar.NewMessageID(replaced.LedgerID(), replaced.EntryID(), -1, 0)
+	if err := await(ctx, func() error { return l.consumer.AckIDCumulative(id) }); err != nil {
+		l.source.Logger.Warn("cannot trim the commit log; the next snapshot tries again", "error", err)
+	}
+	return nil
+}
+
+func (l *pulsarLog) Close() {
+	close(l.closed)
+	within(closeTimeout, func() {
+		if l.consumer != nil {
+			l.consumer.Close()
+		}
+		l.producer.Close()
+	})
+}

@@ -1,0 +1,198 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+// cursor follows one partition. A consumer repeats messages, also with no crash, and silently leaves
+// some entries out, so the cursor drops what it has seen and accounts for every entry that it has not.
+type cursor struct {
+	source    *pulsarSource
+	partition *cdc.Partition
+	until     *cdc.Position
+	ended     bool
+	// taken is the last message handed on. seen is the last that this consumer has delivered, which
+	// is behind taken while unacknowledged messages come again.
+	taken, seen   cdc.Position
+	queue         queueSizer
+	schema        *topicSchema
+	schemaVersion []byte
+
+	// readTo is the publish time of the message at seen.
+	readTo atomic.Int64
+	// mutex guards what acknowledgements share with reading.
+	mutex     sync.Mutex
+	consumer  pulsar.Consumer
+	committed cdc.Position
+	chunks    chunkTracker
+}
+
+// covers reports whether nothing lies after position and at or before bound.
+func covers(position, bound cdc.Position) bool {
+	return position.Compare(bound) >= 0 || !position.Partial && position.Ledger == bound.Ledger && position.Entry == bound.Entry
+}
+
+// follows reports whether no message can lie between two positions.
+func follows(last, next cdc.Position) bool {
+	if last.Partial {
+		return next.Ledger == last.Ledger && next.Entry == last.Entry && next.Index == last.Index+1
+	}
+	return next.Ledger == last.Ledger && next.Entry == last.Entry+1 && next.Index == 0
+}
+
+func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error {
+	c.close()
+	storage, err := c.source.admin.storage(ctx, c.partition.Name)
+	if err != nil {
+		return err
+	}
+	acknowledged, err := storage.acknowledged(c.source.subscription())
+	if err != nil {
+		return err
+	}
+	if end := cdc.Position(storage.LastConfirmedEntry); c.taken.Entry >= 0 && c.taken.Compare(end) > 0 && c.taken.Compare(acknowledged) > 0 {
+		if err := c.source.lost("the job has read to %d:%d, but the topic ends at %d:%d: Pulsar has lost or replaced its data",
+			c.taken.Ledger, c.taken.Entry, end.Ledger, end.Entry); err != nil {
+			return err
+		}
+		c.taken, c.committed = acknowledged, acknowledged
+	}
+	c.seen, c.queue = c.taken, queueSizer{size: options.ReceiverQueueSize}
+	if acknowledged.Compare(c.taken) < 0 {
+		c.seen = acknowledged
+	}
+
+	options.Topic, options.SubscriptionName = c.partition.Name, c.source.subscription()
+	options.Type, options.SubscriptionInitialPosition = pulsar.Exclusive, pulsar.SubscriptionPositionEarliest
+	options.AckWithResponse = true
+	// The client would acknowledge the chunks of a message that is incomplete only because reading has paused.
+	options.ExpireTimeOfIncompleteChunk = math.MaxInt64
+	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) { return c.source.client.Subscribe(options) })
+	if err != nil {
+		return classify(err)
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.consumer, c.chunks = consumer, chunkTracker{}
+	return nil
+}
+
+// classify marks an error of the client, which gives the broker's refusals only as text.
+func classify(err error) error {
+	if strings.Contains(err.Error(), "AuthorizationError") {
+		return fault.Setup(err)
+	}
+	return fault.Passing(err)
+}
+
+func (c *cursor) close() {
+	if c.consumer != nil {
+		within(closeTimeout, c.consumer.Close)
+	}
+}
+
+// advance moves past a delivered message, and reports whether it is new and within the range.
+func (c *cursor) advance(ctx context.Context, message pulsar.Message) (isNew bool, err error) {
+	id := message.ID()
+	at := cdc.Position{Ledger: id.LedgerID(), Entry: id.EntryID(), Index: max(0, id.BatchIdx()), Partial: id.BatchIdx() < id.BatchSize()-1}
+	if index := message.Index(); index != nil {
+		at.Proof = int64(*index) + 1
+	}
+	if at.Compare(c.seen) <= 0 {
+		return false, nil
+	}
+	isChunked := id.BatchIdx() < 0
+	if isChunked {
+		at.Partial = false
+	}
+	if isChunked || !follows(c.seen, at) {
+		if err := c.crossGap(ctx, at, message, isChunked); err != nil {
+			return false, err
+		}
+	}
+	c.seen = at
+	c.readTo.Store(message.PublishTime().UnixMilli())
+	if at.Compare(c.taken) <= 0 {
+		return false, c.catchUp(ctx, at)
+	}
+	if c.until != nil && at.Compare(*c.until) > 0 {
+		return false, nil
+	}
+	c.taken = at
+	return true, nil
+}
+
+// catchUp makes good an acknowledgement that was lost, once the messages that it covers have come again.
+func (c *cursor) catchUp(ctx context.Context, at cdc.Position) error {
+	c.mutex.Lock()
+	committed := c.committed
+	c.mutex.Unlock()
+	if at.Compare(committed) > 0 || !covers(at, committed) {
+		return nil
+	}
+	return fault.Passing(c.acknowledge(ctx, committed))
+}
+
+// acknowledge releases the whole entries up to a committed position, except chunks still in use.
+func (c *cursor) acknowledge(ctx context.Context, upTo cdc.Position) error {
+	c.mutex.Lock()
+	c.committed = upTo
+	consumer, complete := c.consumer, c.chunks.takeCommitted(upTo)
+	c.mutex.Unlock()
+	for _, id := range complete {
+		if err := await(ctx, func() error { return consumer.AckID(id) }); err != nil {
+			return err
+		}
+	}
+	for {
+		c.mutex.Lock()
+		limit, held := c.chunks.limit(upTo)
+		c.mutex.Unlock()
+		if limit.Partial {
+			limit.Entry-- // an id that was rebuilt acknowledges its whole entry
+		}
+		if limit.Entry >= 0 {
+			id := pulsar.NewMessageID(limit.Ledger, limit.Entry, -1, 0)
+			if err := await(ctx, func() error { return consumer.AckIDCumulative(id) }); err != nil {
+				return err
+			}
+		}
+		if !held {
+			return nil
+		}
+		if released, err := c.releaseChunks(ctx); err != nil || !released {
+			return err
+		}
+	}
+}
+
+// releaseChunks asks the broker whether the entries that hold back the acknowledgement still do.
+func (c *cursor) releaseChunks(ctx context.Context) (released bool, err error) {
+	storage, err := c.source.admin.storage(ctx, c.partition.Name)
+	if err != nil {
+		return false, err
+	}
+	acknowledged, err := storage.acknowledged(c.source.subscription())
+	if err != nil {
+		return false, err
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	released, abandoned := c.chunks.release(acknowledged, time.UnixMilli(c.readTo.Load()))
+	if abandoned != nil {
+		c.source.Logger.Warn("giving up on a chunked message that its producer never finished",
+			"topic", c.partition.Name, "near", fmt.Sprintf("%d:%d", abandoned.Ledger, abandoned.Entry))
+	}
+	return released, nil
+}

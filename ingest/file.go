@@ -1,0 +1,147 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"strconv"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+	"sidereal/internal/textfile"
+)
+
+// maxLineBytes is the longest message in a file.
+const maxLineBytes = 64 << 20
+
+// FileConfig describes a job that reads files of one message per line.
+type FileConfig struct {
+	// Paths are read in order. "-" is standard input, which only a reader takes.
+	Paths []string
+	// LogPath is the file that holds the job's commit log.
+	LogPath string
+}
+
+// NewFiles returns the source of a job that reads files to their ends.
+func NewFiles(config FileConfig) cdc.Source { return &fileSource{config} }
+
+type fileSource struct{ FileConfig }
+
+// Discover identifies a file by its first message, so that the file may grow.
+func (s *fileSource) Discover(ctx context.Context, _ string, _ cdc.Identities) ([][]*cdc.Partition, error) {
+	partitions := make([]*cdc.Partition, len(s.Paths))
+	for i, path := range s.Paths {
+		partitions[i] = &cdc.Partition{Name: path, Topic: path, Number: -1, File: true}
+		reader := &fileReader{ranges: []cdc.Range{{Partition: partitions[i]}}}
+		first, err := reader.Next(ctx, nil)
+		reader.Close()
+		if err == nil {
+			partitions[i].Identity = strconv.FormatInt(first.Position.Proof, 16)
+		} else if !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+	}
+	return [][]*cdc.Partition{partitions}, nil
+}
+
+func (s *fileSource) Bounds(context.Context, *cdc.Partition) (start, end cdc.Position, err error) {
+	return cdc.Position{}, cdc.Position{Entry: math.MaxInt64}, nil
+}
+
+func (s *fileSource) NewReader() cdc.Reader { return &fileReader{logPath: s.LogPath} }
+func (s *fileSource) Close() error          { return nil }
+
+// fileReader reads its ranges one after another. A position's proof is a checksum of the messages so far.
+type fileReader struct {
+	logPath string
+	ranges  []cdc.Range
+	file    *os.File
+	lines   *bufio.Scanner
+	message cdc.Message
+}
+
+func (r *fileReader) Add(_ context.Context, stretch cdc.Range) error {
+	r.ranges = append(r.ranges, stretch)
+	return nil
+}
+
+func (r *fileReader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message, error) {
+	for len(r.ranges) > 0 {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		stretch := r.ranges[0]
+		if r.lines == nil {
+			if err := r.open(stretch); err != nil {
+				return nil, err
+			}
+		}
+		found, err := r.scan()
+		if err != nil {
+			return nil, err
+		}
+		if found && (stretch.Until == nil || r.message.Position.Compare(*stretch.Until) <= 0) {
+			return &r.message, nil
+		}
+		r.Close()
+		r.ranges = r.ranges[1:]
+	}
+	return nil, io.EOF
+}
+
+// open moves to the start of a range, and checks that the messages before it are those that were read.
+func (r *fileReader) open(stretch cdc.Range) (err error) {
+	input := os.Stdin
+	if stretch.Partition.Name != "-" {
+		if r.file, err = os.Open(stretch.Partition.Name); err != nil {
+			return fault.Setup(err)
+		}
+		input = r.file
+	}
+	r.lines = bufio.NewScanner(textfile.UTF8(input))
+	r.lines.Buffer(make([]byte, 0, 64<<10), maxLineBytes)
+	r.lines.Split(textfile.ScanLines)
+	r.message = cdc.Message{Partition: stretch.Partition}
+	for found := true; found && r.message.Position.Entry < stretch.After.Entry; {
+		if found, err = r.scan(); err != nil {
+			return err
+		}
+	}
+	if r.message.Position != stretch.After {
+		return fault.Setupf("file %s has changed within the %d lines that were loaded before; delete %s to load all files again",
+			stretch.Partition.Name, stretch.After.Entry, r.logPath)
+	}
+	return nil
+}
+
+// scan moves to the next line that is not blank.
+func (r *fileReader) scan() (found bool, err error) {
+	at := &r.message.Position
+	for r.lines.Scan() {
+		at.Entry++
+		if r.message.Value = bytes.TrimSpace(r.lines.Bytes()); len(r.message.Value) > 0 {
+			at.Proof = 1<<32 | int64(crc32.Update(uint32(at.Proof), crc32.IEEETable, r.message.Value))
+			return true, nil
+		}
+	}
+	if err = r.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return false, &cdc.MessageError{Partition: r.message.Partition, Position: cdc.Position{Entry: at.Entry + 1},
+			Err: fmt.Errorf("the line is longer than %d MiB", maxLineBytes>>20)}
+	}
+	return false, fault.Setup(err)
+}
+
+func (r *fileReader) Acknowledge(context.Context, cdc.Positions) error { return nil }
+
+func (r *fileReader) Close() {
+	if r.file != nil {
+		_ = r.file.Close()
+	}
+	r.file, r.lines = nil, nil
+}

@@ -1,0 +1,153 @@
+// Package ingest provides the sources of messages, Pulsar and files, each with its commit log.
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+// operationTimeout bounds each call to the broker.
+const operationTimeout = 15 * time.Second
+
+// namePrefix starts the names of subscriptions and commit logs.
+const namePrefix = "sidereal-"
+
+// PulsarConfig describes a job's topics.
+type PulsarConfig struct {
+	URL, AdminURL string
+	// Topics are full names, as in persistent://public/default/orders.
+	Topics []string
+	// Pattern, if set, adds the topics of Namespace whose own name it matches.
+	Pattern *regexp.Regexp
+	// Namespace is tenant/name. The commit log lives there.
+	Namespace string
+	// Job names the subscription and the commit log.
+	Job string
+	// QueueBytes is the memory for messages that are received but not yet read.
+	QueueBytes int
+	// AcceptLoss turns the errors for messages that Pulsar has dropped into warnings.
+	AcceptLoss bool
+	Logger     *slog.Logger
+}
+
+type pulsarSource struct {
+	PulsarConfig
+	client  pulsar.Client
+	admin   *admin
+	schemas *schemaCache
+	// cursors counts the partitions that are being read, which share QueueBytes.
+	cursors atomic.Int64
+	// policiesChecked holds the names of the partitions that were looked at for a TTL.
+	policiesChecked sync.Map
+}
+
+// NewPulsar returns the source of a job that reads Pulsar topics. It does not connect yet.
+func NewPulsar(config PulsarConfig) (cdc.Source, error) {
+	client, err := pulsar.NewClient(pulsar.ClientOptions{
+		URL:                config.URL,
+		OperationTimeout:   operationTimeout,
+		ConnectionTimeout:  operationTimeout / 3,
+		Logger:             pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{config.Logger.Handler()})),
+		MetricsCardinality: pulsar.MetricsCardinalityNone,
+	})
+	if err != nil {
+		return nil, fault.Setupf("Pulsar url %q: %w", config.URL, err)
+	}
+	admin := newAdmin(config.AdminURL)
+	return &pulsarSource{PulsarConfig: config, client: client, admin: admin, schemas: &schemaCache{admin: admin}}, nil
+}
+
+func (s *pulsarSource) subscription() string { return namePrefix + s.Job }
+
+func (s *pulsarSource) Close() error {
+	within(closeTimeout, s.client.Close)
+	return nil
+}
+
+// lost reports messages that can no longer be read, or only warns of them if the operator said so.
+func (s *pulsarSource) lost(format string, args ...any) error {
+	what := fmt.Sprintf(format, args...)
+	if s.AcceptLoss {
+		s.Logger.Warn("going on, as --accept-loss says", "problem", what)
+		return nil
+	}
+	return fmt.Errorf("%s; have the source publish a new snapshot if rows are missing, and start once with --accept-loss to go on", what)
+}
+
+// closeTimeout keeps a broker that does not answer from holding up a shutdown.
+const closeTimeout = 2 * time.Second
+
+// within stops waiting for f after the given time.
+func within(limit time.Duration, f func()) {
+	done := make(chan struct{})
+	go func() { f(); close(done) }()
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
+}
+
+// acquire makes one of the client's calls that take no context. What comes too late is closed.
+func acquire[T interface{ Close() }](ctx context.Context, open func() (T, error)) (T, error) {
+	type result struct {
+		handle T
+		err    error
+	}
+	done := make(chan result)
+	go func() {
+		handle, err := open()
+		select {
+		case done <- result{handle, err}:
+		case <-ctx.Done():
+			if err == nil {
+				handle.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.handle, r.err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
+	}
+}
+
+// await makes an acknowledgement, which blocks for as long as the broker is away.
+func await(ctx context.Context, acknowledge func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- acknowledge() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// clientLogHandler shows the Pulsar client's warnings at debug level. What matters comes back as errors.
+type clientLogHandler struct{ slog.Handler }
+
+func (h clientLogHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, slog.LevelDebug)
+}
+
+func (h clientLogHandler) Handle(ctx context.Context, record slog.Record) error {
+	record.Level, record.Message = slog.LevelDebug, "Pulsar client: "+record.Message
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h clientLogHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return clientLogHandler{h.Handler.WithAttrs(attrs)}
+}

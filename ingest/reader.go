@@ -1,0 +1,209 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+const (
+	// channelSize lets the client and the reader each run for a while without waking the other.
+	channelSize = 64
+	// idleCheck is how often a waiting reader looks at whether a bounded range has ended unseen.
+	idleCheck = time.Second
+)
+
+// pulsarReader merges one Exclusive consumer per partition.
+type pulsarReader struct {
+	source   *pulsarSource
+	messages chan pulsar.ConsumerMessage
+	failures chan error
+	// consumers finds the cursor of each open consumer. Messages of closed ones are dropped.
+	consumers map[pulsar.Consumer]*cursor
+	unended   int
+	// idle runs once there is a bounded range.
+	idle    *time.Ticker
+	message cdc.Message
+	key     []byte
+
+	mutex   sync.Mutex
+	cursors map[string]*cursor
+}
+
+func (s *pulsarSource) NewReader() cdc.Reader {
+	return &pulsarReader{
+		source:    s,
+		messages:  make(chan pulsar.ConsumerMessage, channelSize),
+		failures:  make(chan error, 1),
+		consumers: map[pulsar.Consumer]*cursor{},
+		cursors:   map[string]*cursor{},
+	}
+}
+
+func (r *pulsarReader) Add(ctx context.Context, stretch cdc.Range) error {
+	c := &cursor{source: r.source, partition: stretch.Partition, until: stretch.Until, taken: stretch.After, committed: stretch.After}
+	r.source.cursors.Add(1)
+	r.mutex.Lock()
+	r.cursors[c.partition.Name] = c
+	r.mutex.Unlock()
+	if c.until != nil && r.idle == nil {
+		r.idle = time.NewTicker(idleCheck)
+	}
+	r.unended++
+	return r.open(ctx, c, firstQueueSize)
+}
+
+// open gives a cursor a new consumer, which delivers from the last acknowledgement on.
+func (r *pulsarReader) open(ctx context.Context, c *cursor, queueSize int) error {
+	delete(r.consumers, c.consumer)
+	if err := c.open(ctx, pulsar.ConsumerOptions{
+		MessageChannel:    r.messages,
+		ReceiverQueueSize: queueSize,
+		Interceptors:      pulsar.ConsumerInterceptors{closeWatcher{r.failures}},
+	}); err != nil {
+		return fmt.Errorf("subscribe to %s: %w", c.partition.Name, err)
+	}
+	r.consumers[c.consumer] = c
+	r.noteEnd(c)
+	return nil
+}
+
+// noteEnd ends a cursor that has seen the last position of its range.
+func (r *pulsarReader) noteEnd(c *cursor) {
+	if c.until != nil && !c.ended && covers(c.seen, *c.until) {
+		c.ended = true
+		r.unended--
+	}
+}
+
+func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Message, error) {
+	for r.unended > 0 {
+		var received pulsar.ConsumerMessage
+		select {
+		case received = <-r.messages:
+		default:
+			var woken bool
+			var err error
+			if received, woken, err = r.wait(ctx, wake); woken || err != nil {
+				return nil, err
+			}
+		}
+		c := r.consumers[received.Consumer]
+		if c == nil || c.ended {
+			continue
+		}
+		isNew, err := c.advance(ctx, received.Message)
+		if err != nil {
+			return nil, err
+		}
+		r.noteEnd(c)
+		if size, resize := c.queue.observe(len(received.Payload()), r.source); resize && !c.ended {
+			if err := r.open(ctx, c, size); err != nil {
+				return nil, err
+			}
+		}
+		if isNew {
+			return r.convert(ctx, c, received.Message)
+		}
+	}
+	return nil, io.EOF
+}
+
+// wait blocks for a message. It may also return an empty one.
+func (r *pulsarReader) wait(ctx context.Context, wake <-chan struct{}) (received pulsar.ConsumerMessage, woken bool, err error) {
+	var idle <-chan time.Time
+	if r.idle != nil {
+		idle = r.idle.C
+	}
+	select {
+	case received = <-r.messages:
+	case <-wake:
+		woken = true
+	case err = <-r.failures:
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-idle:
+		for _, c := range r.consumers {
+			if c.until != nil && !c.ended && err == nil {
+				err = c.skipToEnd(ctx)
+				r.noteEnd(c)
+			}
+		}
+	}
+	return received, woken, err
+}
+
+func (r *pulsarReader) convert(ctx context.Context, c *cursor, received pulsar.Message) (*cdc.Message, error) {
+	r.key = append(r.key[:0], received.Key()...)
+	m := &r.message
+	*m = cdc.Message{
+		Partition: c.partition, Position: c.taken, Key: r.key, Value: received.Payload(),
+		PublishTime: received.PublishTime().UnixMilli(), EventTime: max(0, received.EventTime().UnixMilli()),
+	}
+	if version := received.SchemaVersion(); c.schema == nil || !bytes.Equal(version, c.schemaVersion) {
+		schema, err := r.source.schemas.get(ctx, c.partition, version)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.partition.Locate(m.Position), err)
+		}
+		c.schema, c.schemaVersion = schema, version
+	}
+	m.Schema = c.schema.wire
+	if c.schema.inline && len(m.Value) > 0 {
+		var err error
+		if m.Key, m.Value, err = splitInline(m.Value); err != nil {
+			return nil, &cdc.MessageError{Partition: m.Partition, Position: m.Position, Err: err}
+		}
+	}
+	return m, nil
+}
+
+func (r *pulsarReader) Acknowledge(ctx context.Context, upTo cdc.Positions) error {
+	var errs []error
+	for name, position := range upTo {
+		r.mutex.Lock()
+		c := r.cursors[name]
+		r.mutex.Unlock()
+		if err := c.acknowledge(ctx, position); err != nil {
+			errs = append(errs, fmt.Errorf("acknowledge %s: %w", c.partition.Locate(position), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *pulsarReader) Close() {
+	if r.idle != nil {
+		r.idle.Stop()
+	}
+	var closing sync.WaitGroup
+	for _, c := range r.cursors {
+		closing.Go(c.close)
+		r.source.cursors.Add(-1)
+	}
+	closing.Wait()
+}
+
+// closeWatcher reports a consumer that has given up, which otherwise just falls silent.
+type closeWatcher struct{ failures chan<- error }
+
+func (closeWatcher) BeforeConsume(pulsar.ConsumerMessage)                   {}
+func (closeWatcher) OnAcknowledge(pulsar.Consumer, pulsar.MessageID)        {}
+func (closeWatcher) OnNegativeAcksSend(pulsar.Consumer, []pulsar.MessageID) {}
+
+func (w closeWatcher) OnConsumerClose(_ pulsar.Consumer, err error) {
+	if err == nil {
+		return
+	}
+	select {
+	case w.failures <- fault.Passing(fmt.Errorf("the broker closed a consumer: %w", err)):
+	default:
+	}
+}
