@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -155,25 +156,24 @@ func TestStreamLoad_StripOuterArrayMustMatchTheBody(t *testing.T) {
 	db.WantQuery("SELECT id FROM t ORDER BY id", "1", "2", "3", "4")
 }
 
-// paddedJSON is a body of small rows that is a little over the JSON cap.
-func paddedJSON() (io.Reader, int64) {
-	row := `{"id":1,"padding":"` + strings.Repeat("x", 1<<20) + `"}`
-	rows := make([]io.Reader, jsonCap>>20)
-	for i := range rows {
-		rows[i] = strings.NewReader(row)
-	}
-	return io.MultiReader(rows...), int64(len(rows) * len(row))
-}
-
 func TestStreamLoad_JSONCapTestsContentLengthUnlessIgnored(t *testing.T) {
 	db := newTable(t, "v STRING")
 	capped := db.LoadRequest("", asJSON)
 	capped.Stream, capped.Length = unreadBody{t}, jsonCap+1
 	db.Send(capped).Want("Status=Fail", "Message~The size of this batch exceed the max size")
 
+	// That the BE asks for the body shows that the cap is lifted, without sending that much.
+	body, feed := io.Pipe()
 	ignored := db.LoadRequest("", asJSON, "ignore_json_size: true")
-	ignored.Stream, ignored.Length = paddedJSON()
-	db.Send(ignored).Want("Status=Success")
+	ignored.Stream, ignored.Length = body, jsonCap+1
+	go func() {
+		reply, err := db.Try(ignored)
+		_ = body.CloseWithError(errors.Join(errors.New(reply.Body), err))
+	}()
+	if _, err := io.WriteString(feed, "{"); err != nil {
+		t.Errorf("the body was not wanted: %v", err)
+	}
+	_ = feed.Close()
 }
 
 func TestStreamLoad_MaxFilterRatioDropsRowsAndSucceeds(t *testing.T) {

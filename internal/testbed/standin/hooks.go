@@ -36,6 +36,8 @@ type Action struct {
 	Drop bool
 	// Fail, before a call, makes it fail with this message, in the server's shape and with its side effects:
 	// a load, a prepare, a Stream Load or a commit without prepare is rolled back; anything else changes nothing.
+	// After a call it applies only to a Stream Load, which then says Fail although it may have committed,
+	// as the server does with "Transaction status unknown".
 	Fail string
 }
 
@@ -47,9 +49,9 @@ func (s *Server) SetHook(hook func(Call) Action) {
 	s.hook = hook
 }
 
-// intercept runs act between the two hook calls, and reports whether the reply is to be sent.
+// intercept runs act between the two hook calls, and returns the last one's verdict on the reply.
 // act receives the scripted failure, or nil.
-func (s *Server) intercept(call Call, act func(scripted error)) bool {
+func (s *Server) intercept(call Call, act func(scripted error)) Action {
 	if call.Table == "" {
 		call.Table = locked(s, func() string {
 			if db := s.databases[call.Database]; db != nil && db.labels[call.Label] != nil {
@@ -60,7 +62,7 @@ func (s *Server) intercept(call Call, act func(scripted error)) bool {
 	}
 	before := s.consultHook(call)
 	if before.Drop {
-		return false
+		return before
 	}
 	var scripted error
 	if before.Fail != "" {
@@ -68,7 +70,7 @@ func (s *Server) intercept(call Call, act func(scripted error)) bool {
 	}
 	act(scripted)
 	call.After = true
-	return !s.consultHook(call).Drop
+	return s.consultHook(call)
 }
 
 func (s *Server) consultHook(call Call) Action {

@@ -115,6 +115,14 @@ func TestFailHasTheShapeAndEffectOfARealFailure(t *testing.T) {
 	db.WantRows()
 }
 
+func TestStreamLoadCanFailAndStillHaveCommitted(t *testing.T) {
+	server, db := start(t, standin.Options{})
+	once(server, standin.OpStreamLoad, true, standin.Action{Fail: "Transaction status unknown"})
+	db.Load("1\ta", "label: same").Want("Status=Fail", "Message=Transaction status unknown")
+	db.Load("1\tb", "label: same").Want("Status=Label Already Exists", "ExistingJobStatus=FINISHED")
+	db.WantRows("1|a")
+}
+
 func TestHookOnSQL(t *testing.T) {
 	server, db := start(t, standin.Options{})
 	once(server, standin.OpSQL, false, standin.Action{Fail: "scripted"})

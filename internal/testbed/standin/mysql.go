@@ -77,12 +77,12 @@ func (h *mysqlHandler) HandleQuery(sql string) (*mysql.Result, error) {
 		result *relation
 		err    error
 	)
-	answered := h.server.intercept(Call{Op: OpSQL, Database: h.database, SQL: sql}, func(scripted error) {
+	verdict := h.server.intercept(Call{Op: OpSQL, Database: h.database, SQL: sql}, func(scripted error) {
 		if err = scripted; err == nil {
 			result, err = h.execute(sql)
 		}
 	})
-	if !answered {
+	if verdict.Drop {
 		_ = h.conn.Close()
 		return nil, net.ErrClosed
 	}

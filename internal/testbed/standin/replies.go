@@ -81,7 +81,10 @@ func (r reply) send(w http.ResponseWriter, code int) {
 // answer runs an HTTP call between its hooks. Failures too are HTTP 200.
 func (s *Server) answer(w http.ResponseWriter, call Call, act func(scripted error) reply) {
 	var r reply
-	if s.intercept(call, func(scripted error) { r = act(scripted) }) {
+	if verdict := s.intercept(call, func(scripted error) { r = act(scripted) }); !verdict.Drop {
+		if verdict.Fail != "" && call.Op == OpStreamLoad {
+			r["Status"], r["Message"] = "Fail", verdict.Fail
+		}
 		r.send(w, http.StatusOK)
 		return
 	}

@@ -287,6 +287,27 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 	db.Load("1\t{}", "columns: id, m").Want("Status=Fail", "Message~"+refusal)
 }
 
+func TestPartialUpdateOfANewKeyInventsNotNullValues(t *testing.T) {
+	_, db := start(t, standin.Options{})
+	db.Exec("DROP TABLE t")
+	db.CreateTable("n INT NOT NULL, d DECIMAL(3,1) NOT NULL, s STRING NOT NULL, a ARRAY<INT> NOT NULL")
+	db.Load("1", "columns: id", "partial_update: true", "strict_mode: true").Want("Status=Success")
+	db.WantRows("1|0|0.0||[]")
+}
+
+func TestKeysOrderByValueNotByText(t *testing.T) {
+	server, db := start(t, standin.Options{})
+	db.Exec("CREATE TABLE u (seen DATE, big LARGEINT) PRIMARY KEY (seen, big) DISTRIBUTED BY HASH (big)")
+	db.Exec("INSERT INTO u VALUES ('2024-01-02', -1), ('2024-01-01', 10), ('2024-01-01', 9)")
+	rows, err := server.Rows(db.Name, "u")
+	must(t, err)
+	var order []string
+	for _, row := range rows {
+		order = append(order, *row["big"])
+	}
+	want(t, order, []string{"9", "10", "-1"})
+}
+
 func TestJSONMustBeUnicode(t *testing.T) {
 	_, db := start(t, standin.Options{})
 	for _, text := range []string{"\xff", `\ud83d`, `\ud83d\u0041`, `\ude00`, "\n"} {
