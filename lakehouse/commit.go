@@ -38,6 +38,8 @@ func (t *Table) Commit(ctx context.Context, change Change) (*Table, error) {
 		// Missing files are a conflict if the whole table went with them.
 		if _, gone := t.version.Confirm(ctx); gone != nil {
 			err = gone
+		} else {
+			err = fault.Setupf("some of its files were deleted (%w); restore them, or delete the whole table", err)
 		}
 	}
 	return next, t.blame(err)

@@ -93,7 +93,7 @@ func keepRows(ctx context.Context, record arrow.RecordBatch, wanted []bool) (arr
 func texts(value func(*cdc.Changes, int) string) func(*cdc.Changes, int, int) arrow.Array {
 	return func(changes *cdc.Changes, from, to int) arrow.Array {
 		builder := array.NewStringBuilder(memory.DefaultAllocator)
-		builder.Reserve(to - from)
+		builder.Resize(to - from)
 		builder.ReserveData((to - from) * len(value(changes, from)))
 		for row := from; row < to; row++ {
 			builder.Append(value(changes, row))
@@ -105,7 +105,7 @@ func texts(value func(*cdc.Changes, int) string) func(*cdc.Changes, int, int) ar
 func integers(value func(*cdc.Origin) int64) func(*cdc.Changes, int, int) arrow.Array {
 	return func(changes *cdc.Changes, from, to int) arrow.Array {
 		builder := array.NewInt64Builder(memory.DefaultAllocator)
-		builder.Reserve(to - from)
+		builder.Resize(to - from)
 		for row := from; row < to; row++ {
 			builder.UnsafeAppend(value(&changes.Origins[row]))
 		}
@@ -118,7 +118,7 @@ func integers(value func(*cdc.Origin) int64) func(*cdc.Changes, int, int) arrow.
 func instants(millis func(*cdc.Origin) int64) func(*cdc.Changes, int, int) arrow.Array {
 	return func(changes *cdc.Changes, from, to int) arrow.Array {
 		builder := array.NewTimestampBuilder(memory.DefaultAllocator, instantType.Arrow().(*arrow.TimestampType))
-		builder.Reserve(to - from)
+		builder.Resize(to - from)
 		for row := from; row < to; row++ {
 			if at := millis(&changes.Origins[row]); at == 0 || at < earliestMillis || at > latestMillis {
 				builder.UnsafeAppendBoolToBitmap(false)

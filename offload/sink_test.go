@@ -1,6 +1,7 @@
 package offload_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -89,7 +90,8 @@ func TestMetadataColumns(t *testing.T) {
 }
 
 func TestStoredFormat(t *testing.T) {
-	warehouse := laketest.Open(t, lakehouse.Config{URL: t.TempDir()})
+	root := t.TempDir()
+	warehouse := laketest.Open(t, lakehouse.Config{URL: root})
 	laketest.Must(t, laketest.Prepare(t, laketest.Sink(t, warehouse), entries(t, 3, 6)))
 	table, err := warehouse.Load(t.Context(), laketest.Database, ordersChangelog)
 	laketest.Must(t, err)
@@ -102,6 +104,16 @@ func TestStoredFormat(t *testing.T) {
 	} {
 		wantEqual(t, table.Property(name), want)
 	}
+	// The table and its first rows are one commit, whose snapshot has the marks too.
+	versions := versionsUnder(t, root)
+	wantEqual(t, len(versions), 1)
+	text, err := os.ReadFile(versions[0])
+	laketest.Must(t, err)
+	var metadata struct {
+		Snapshots []struct{ Summary map[string]string }
+	}
+	laketest.Must(t, json.Unmarshal(text, &metadata))
+	wantEqual(t, metadata.Snapshots[0].Summary["sidereal.marks"], table.Property("sidereal.marks"))
 }
 
 func TestColumnsComeGoAndWiden(t *testing.T) {

@@ -86,7 +86,7 @@ func Prepare(t T, sink cdc.Sink, tables ...*cdc.Changes) error {
 func Record(t T, table *cdc.Table, rows ...string) arrow.RecordBatch {
 	t.Helper()
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, table.ArrowSchema(),
-		strings.NewReader("["+strings.Join(rows, ",")+"]"), array.WithUseNumber())
+		strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	Must(t, err)
 	return record
 }
@@ -98,9 +98,10 @@ var Partition = &cdc.Partition{
 
 // Inserts returns a record's rows as messages at consecutive entries of ledger 7.
 func Inserts(table *cdc.Table, firstEntry int64, record arrow.RecordBatch) *cdc.Changes {
-	changes := &cdc.Changes{Table: table, Record: record, Kinds: make([]cdc.Kind, record.NumRows())}
-	for row := range record.NumRows() {
-		changes.Origins = append(changes.Origins, cdc.Origin{Partition: Partition, Position: cdc.Position{Ledger: 7, Entry: firstEntry + row}})
+	rows := record.NumRows()
+	changes := &cdc.Changes{Table: table, Record: record, Kinds: make([]cdc.Kind, rows), Origins: make([]cdc.Origin, rows)}
+	for row := range rows {
+		changes.Origins[row] = cdc.Origin{Partition: Partition, Position: cdc.Position{Ledger: 7, Entry: firstEntry + row}}
 	}
 	return changes
 }

@@ -10,12 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
 
 	"github.com/apache/iceberg-go/table"
 
-	"sidereal/internal/fault"
 	"sidereal/lakehouse/internal/store"
 )
 
@@ -68,7 +65,7 @@ func Load(ctx context.Context, s store.Store, folder string) (*Version, error) {
 	key := files.key(number)
 	data, err := s.Get(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) || bytes.Equal(data, retired) {
-		return nil, fault.Passing(fmt.Errorf("%s was replaced while it was read", s.URL(key)))
+		return nil, files.explainLoss(ctx, number)
 	}
 	if err != nil {
 		return nil, err
@@ -162,82 +159,3 @@ func (v *Version) checkStored(ctx context.Context) error {
 }
 
 func headOf(data []byte) []byte { return bytes.Clone(data[:min(len(data), headLength)]) }
-
-// versionFiles finds the versions of the table in a folder.
-type versionFiles struct {
-	store  store.Store
-	folder string
-}
-
-const versionSuffix = ".metadata.json"
-
-func (f versionFiles) key(number int) string {
-	return f.folder + "/metadata/v" + strconv.Itoa(number) + versionSuffix
-}
-
-func (f versionFiles) hintKey() string { return f.folder + "/metadata/version-hint.text" }
-
-// head returns the start of a version file, or nil if there is no such file.
-func (f versionFiles) head(ctx context.Context, number int) ([]byte, error) {
-	head, err := f.store.GetRange(ctx, f.key(number), 0, headLength)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return append([]byte{}, head...), err
-}
-
-// newest returns the highest version number, or 0, and whether the hint names it.
-func (f versionFiles) newest(ctx context.Context) (number int, hinted bool, err error) {
-	text, err := f.store.Get(ctx, f.hintKey())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, false, err
-	}
-	if hint, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		head, err := f.head(ctx, hint)
-		if err != nil {
-			return 0, false, err
-		}
-		if head != nil && !bytes.Equal(head, retired) {
-			number, err = f.lastFrom(ctx, hint)
-			return number, number == hint, err
-		}
-	}
-	number, err = f.lastListed(ctx)
-	return number, false, err
-}
-
-func (f versionFiles) lastFrom(ctx context.Context, number int) (int, error) {
-	for ; ; number++ {
-		if head, err := f.head(ctx, number+1); err != nil || head == nil {
-			return number, err
-		}
-	}
-}
-
-func (f versionFiles) lastListed(ctx context.Context) (int, error) {
-	names, err := f.store.List(ctx, f.folder+"/metadata", "v")
-	last := 0
-	for _, name := range names {
-		if digits, ok := strings.CutSuffix(name[1:], versionSuffix); ok {
-			if number, err := strconv.Atoi(digits); err == nil {
-				last = max(last, number)
-			}
-		}
-	}
-	return last, err
-}
-
-// advanceHint points the hint at a version or a newer one. Some engines trust the hint, so a writer
-// that was overtaken must not leave it behind.
-func (f versionFiles) advanceHint(ctx context.Context, number int) error {
-	for {
-		if err := f.store.Put(ctx, f.hintKey(), []byte(strconv.Itoa(number))); err != nil {
-			return err
-		}
-		last, err := f.lastFrom(ctx, number)
-		if err != nil || last == number {
-			return err
-		}
-		number = last
-	}
-}

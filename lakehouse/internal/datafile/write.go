@@ -12,7 +12,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"sidereal/cdc"
 	"sidereal/lakehouse/internal/schema"
@@ -25,15 +24,12 @@ const (
 	pageBytes     = 128 << 10
 )
 
-// codec is shared so that its encoders are.
-var codec = &zstd.Codec{Level: zstd.SpeedFastest, Concurrency: 1}
-
 // Write stores records, whose columns are the fields, as one data file. It returns nil for no rows.
 // A column may have a narrower type than its field.
 func Write(ctx context.Context, folder store.Folder, fields schema.Fields, records iter.Seq2[arrow.RecordBatch, error]) (iceberg.DataFile, error) {
 	var out chunkedBuffer
 	// Version 1 pages and plain encoding are what every engine's fast reader takes.
-	writer := parquet.NewWriter(&out, parquetSchema(fields), parquet.Compression(codec), parquet.DataPageVersion(1),
+	writer := parquet.NewWriter(&out, parquetSchema(fields), parquet.Compression(new(pageCodec)), parquet.DataPageVersion(1),
 		parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageStatistics(false), parquet.PageBufferSize(pageBytes))
 	columns := make([]*columnWriter, len(fields))
 	scratch := new(valueBuffer)

@@ -44,7 +44,8 @@ func (b *bucket) markError(action, key string, cause error) error {
 		return fault.Setupf("%w; correct the S3 endpoint, or name its certificate authority in AWS_CA_BUNDLE", err)
 	case code == "NoSuchBucket":
 		return fault.Setupf("%s: bucket %q does not exist; create it, or correct the lake's url", what, b.name)
-	case status == http.StatusNotFound && action == "reading":
+	// Any other 404, such as a proxy's, must not pass for a missing table.
+	case code == "NoSuchKey":
 		return fmt.Errorf("%s: %w", what, fs.ErrNotExist)
 	case status == http.StatusPreconditionFailed:
 		return fmt.Errorf("%s: %w", what, fs.ErrExist)
@@ -58,7 +59,8 @@ func (b *bucket) markError(action, key string, cause error) error {
 		return fault.Passing(err)
 	case status == http.StatusMovedPermanently, code == "AuthorizationHeaderMalformed":
 		return fault.Setupf("%w; set the S3 region to that of bucket %q", err, b.name)
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	// versitygw answers an unknown key with a 404 and a code of its own.
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, code == "XAdminUserNotFound":
 		return fault.Setupf("%w; check the S3 keys, and that they allow s3:ListBucket, s3:GetObject and, to write, "+
 			"s3:PutObject and s3:DeleteObject in bucket %q", err, b.name)
 	case status == http.StatusNotImplemented:

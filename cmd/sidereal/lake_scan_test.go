@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"sidereal/internal/interop/laketest"
+	"sidereal/lakehouse"
+)
+
+func runLakeScan(t *testing.T, args ...string) (string, error) {
+	var out strings.Builder
+	command := newLakeScanCommand()
+	command.SilenceUsage = true
+	command.SetArgs(append([]string{}, args...))
+	command.SetOut(&out)
+	command.SetErr(io.Discard)
+	err := command.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+// offloadSpecimens commits each group of rows to shop.specimen_changelog.
+func offloadSpecimens(t *testing.T, config lakehouse.Config, commits ...[]string) {
+	sink, entry := laketest.Sink(t, laketest.Open(t, config)), 0
+	for _, rows := range commits {
+		record := laketest.Record(t, laketest.Specimen, rows...)
+		laketest.Must(t, laketest.Prepare(t, sink, laketest.Inserts(laketest.Specimen, int64(entry), record)))
+		entry += len(rows)
+	}
+}
+
+func TestLakeScanPrints(t *testing.T) {
+	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
+		offloadSpecimens(t, config, []string{`{"id":1,"text":"süß","price":"12.50"}`}, []string{`{"id":200,"text":"a\nb"}`, `{"id":3}`})
+		for _, c := range []struct {
+			args []string
+			want string
+		}{
+			{[]string{"--columns", "id, text,price"}, "" +
+				"id   text    price\n" +
+				"1    süß     12.50\n" +
+				`200  "a\nb"  NULL` + "\n" +
+				"3    NULL    NULL\n"},
+			{[]string{"--columns", "id,price,_cdc_kind", "--output", "jsonl", "--filter", "text IS NOT NULL"}, "" +
+				`{"id":1,"price":"12.50","_cdc_kind":"+I"}` + "\n" +
+				`{"id":200,"price":null,"_cdc_kind":"+I"}` + "\n"},
+			{[]string{"--columns", "id", "--limit", "2"}, "id\n1\n200\n"},
+			{[]string{"--columns", "id", "--limit", "0"}, "id\n"},
+			{[]string{"--output", "jsonl", "--filter", "id < 0"}, ""},
+		} {
+			got, err := runLakeScan(t, append(c.args, "--url", config.URL, "--s3-endpoint", config.S3.Endpoint,
+				"--s3-region", config.S3.Region, "shop.specimen_changelog")...)
+			if err != nil || got != c.want {
+				t.Errorf("%v: %v\n%s\nwant:\n%s", c.args, err, got, c.want)
+			}
+		}
+	})
+}
+
+func TestLakeScanTableKeepsItsWidthsAcrossBlocks(t *testing.T) {
+	config := lakehouse.Config{URL: t.TempDir()}
+	rows, want := []string{`{"id":0,"text":"widest"}`}, "text    id\nwidest  0\n"
+	for id := 1; id < 2*scanTableLines+5; id++ {
+		rows = append(rows, fmt.Sprintf(`{"id":%d,"text":"a"}`, id))
+		want += fmt.Sprintf("a       %d\n", id)
+	}
+	offloadSpecimens(t, config, rows)
+	if got, err := runLakeScan(t, "--url", config.URL, "--columns", "text,id", "shop.specimen_changelog"); err != nil || got != want {
+		t.Fatalf("%v\n%s", err, got)
+	}
+}
+
+func TestLakeScanUsageErrors(t *testing.T) {
+	url := t.TempDir()
+	offloadSpecimens(t, lakehouse.Config{URL: url}, []string{`{"id":1}`})
+	const table = "shop.specimen_changelog"
+	for phrase, args := range map[string][]string{
+		"name one table":          {"--url", url},
+		"--url is required":       {table},
+		"write DB.TABLE":          {"--url", url, "specimen"},
+		"use table or jsonl":      {"--url", url, "--output", "csv", table},
+		"cannot be negative":      {"--url", url, "--limit", "-1", table},
+		"the tables are " + table: {"--url", url, "shop.specimen"},
+		"the columns are id,":     {"--url", url, "--columns", "nope", table},
+		"but the filter ends":     {"--url", url, "--filter", "id =", table},
+	} {
+		out, err := runLakeScan(t, args...)
+		laketest.WantSetup(t, err, phrase)
+		if out != "" {
+			t.Errorf("%v printed %q", args, out)
+		}
+	}
+}

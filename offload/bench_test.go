@@ -1,0 +1,98 @@
+package offload_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"sidereal/cdc"
+	"sidereal/internal/interop/laketest"
+	"sidereal/lakehouse"
+)
+
+// randomOrders returns rows of 12 columns and about 130 bytes: 6 integers, 2 decimals and 4 strings.
+func randomOrders(rows int) *cdc.Changes {
+	table := &cdc.Table{Name: "orders", Key: []int{0}}
+	for i := range 12 {
+		columnType := []cdc.Type{{ID: cdc.BigInt}, {ID: cdc.String}, {ID: cdc.Int}, laketest.Decimal(12, 2), {ID: cdc.Int}, {ID: cdc.String}}[i%6]
+		table.Columns = append(table.Columns, cdc.Column{Name: fmt.Sprint("c", i), Type: columnType})
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, table.ArrowSchema())
+	for _, field := range builder.Fields() {
+		field.Reserve(rows)
+		for range rows {
+			switch n := random.Int64N(1_000_000); field := field.(type) {
+			case *array.Int64Builder:
+				field.Append(n)
+			case *array.Decimal128Builder:
+				field.Append(decimal128.FromI64(n))
+			case *array.StringBuilder:
+				field.Append(fmt.Sprint("item ", n))
+			}
+		}
+	}
+	return laketest.Inserts(table, 0, builder.NewRecordBatch())
+}
+
+// prepareAgain stores the changes as new ones.
+func prepareAgain(b *testing.B, sink cdc.Sink, changes *cdc.Changes) {
+	for i := range changes.Origins {
+		changes.Origins[i].Position.Entry += int64(len(changes.Origins))
+	}
+	laketest.Must(b, laketest.Prepare(b, sink, changes))
+}
+
+// BenchmarkCommit times small commits to a table with a history. Run it with -benchtime=32x, since
+// each commit lengthens the history.
+func BenchmarkCommit(b *testing.B) {
+	for _, store := range []string{"directory", "s3"} {
+		for _, history := range []int{10, 1000} {
+			b.Run(fmt.Sprintf("%s/after=%d", store, history), func(b *testing.B) {
+				config := lakehouse.Config{URL: b.TempDir()}
+				if store == "s3" {
+					config = laketest.S3(b)
+				}
+				sink, changes := laketest.Sink(b, laketest.Open(b, config)), randomOrders(100)
+				for range history {
+					prepareAgain(b, sink, changes)
+				}
+				b.ReportAllocs()
+				for b.Loop() {
+					prepareAgain(b, sink, changes)
+				}
+			})
+		}
+	}
+}
+
+// largeBatchRows make 32 MiB of Arrow memory.
+const largeBatchRows = 240_000
+
+func BenchmarkLargeBatch(b *testing.B) {
+	sink, changes := laketest.Sink(b, laketest.Open(b, lakehouse.Config{URL: b.TempDir()})), randomOrders(largeBatchRows)
+	b.ReportAllocs()
+	for b.Loop() {
+		prepareAgain(b, sink, changes)
+	}
+	b.ReportMetric(float64(b.N)*largeBatchRows/b.Elapsed().Seconds(), "rows/s")
+}
+
+func BenchmarkScan(b *testing.B) {
+	warehouse := laketest.Open(b, lakehouse.Config{URL: b.TempDir()})
+	prepareAgain(b, laketest.Sink(b, warehouse), randomOrders(largeBatchRows))
+	var rows int64
+	for b.Loop() {
+		_, records, err := warehouse.Scan(b.Context(), laketest.Database, ordersChangelog, lakehouse.ScanOptions{})
+		laketest.Must(b, err)
+		for record, err := range records {
+			laketest.Must(b, err)
+			rows += record.NumRows()
+		}
+	}
+	b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+}
