@@ -1,0 +1,135 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+// parallelCommits is how many of a batch's tokens are committed at once.
+const parallelCommits = 8
+
+// commit takes changes through the protocol: begin, prepare, intent, commit each token, done.
+// When it returns nil, everything up to the positions is in the sink, and may be acknowledged.
+func (t *term) commit(ctx context.Context, tables []*cdc.Changes, to cdc.Positions, pace *pacer) error {
+	for lost := (backoff{}); ; {
+		id, tokens, err := t.prepare(ctx, tables, pace)
+		if blamed := (*cdc.MessageError)(nil); errors.As(err, &blamed) && lost.failures == 0 {
+			return &rejection{blamed, to}
+		} else if err != nil {
+			return err
+		}
+		if len(tokens) == 0 {
+			return t.journal.append(record{End: id, Done: to})
+		}
+		// From here on the tokens are never rolled back: a failed append may have been stored.
+		promise := &intent{To: to, Tokens: tokens}
+		if err := t.journal.append(record{End: id, Intent: promise}); err != nil {
+			return err
+		}
+		reload, err := t.settle(ctx, promise)
+		if err != nil || len(reload) == 0 {
+			return err
+		}
+		tables = only(tables, reload)
+		if again, err := t.tryAgain(ctx, "commit", fault.Passing(errors.New("the sink lost a prepared load")), &lost); !again {
+			return err
+		}
+	}
+}
+
+func only(tables []*cdc.Changes, names []string) []*cdc.Changes {
+	return slices.DeleteFunc(slices.Clone(tables), func(c *cdc.Changes) bool { return !slices.Contains(names, c.Table.Name) })
+}
+
+// prepare stores changes in the sink under a new batch id, of which the next owner will know.
+func (t *term) prepare(ctx context.Context, tables []*cdc.Changes, pace *pacer) (id string, tokens []cdc.Token, err error) {
+	if len(tables) == 0 {
+		return "", nil, nil
+	}
+	batch := &cdc.Batch{ID: fmt.Sprintf("%s-%d", t.id, t.batches.Add(1)), Tables: tables}
+	if err := t.journal.append(record{Begin: batch.ID}); err != nil {
+		return "", nil, err
+	}
+	err = t.retry(ctx, "load a batch", func() (err error) {
+		if tokens, err = t.Sink.Prepare(ctx, batch); fault.IsOverload(err) {
+			pace.slowDown()
+		}
+		return err
+	})
+	if err != nil {
+		t.abandon(ctx, batch.ID)
+	}
+	return batch.ID, tokens, err
+}
+
+// abandon is a courtesy to the sink, whose own timeouts clean up too. After a failure the next owner tries.
+func (t *term) abandon(ctx context.Context, batchID string) {
+	if err := t.Sink.Abandon(ctx, batchID); err == nil {
+		_ = t.journal.append(record{End: batchID}) // a failure ends the term
+	} else if ctx.Err() == nil {
+		t.Logger.Warn("cannot roll back an unfinished batch", "batch", batchID, "error", err)
+	}
+}
+
+// settle commits an intent's tokens. It returns the tables that have to be loaded again, or else
+// records that the intent is done.
+func (t *term) settle(ctx context.Context, promise *intent) (reload []string, err error) {
+	reload = slices.Clone(promise.Reload)
+	var mutex sync.Mutex
+	var commits errgroup.Group
+	commits.SetLimit(parallelCommits)
+	for _, token := range promise.Tokens {
+		commits.Go(func() error {
+			committed, err := t.commitToken(ctx, token)
+			if err == nil && !committed {
+				mutex.Lock()
+				defer mutex.Unlock()
+				reload = append(reload, token.Table)
+			}
+			return err
+		})
+	}
+	if err := commits.Wait(); err != nil {
+		return nil, err
+	}
+	if len(reload) == 0 {
+		return nil, t.journal.append(record{Done: promise.To})
+	}
+	// What is known now is written down before the sink can forget it.
+	return reload, t.journal.append(record{Intent: &intent{To: promise.To, Reload: reload}})
+}
+
+// commitToken returns false if the token's changes have to be loaded again.
+func (t *term) commitToken(ctx context.Context, token cdc.Token) (committed bool, err error) {
+	var outcome cdc.Outcome
+	if err := t.retry(ctx, "commit a load", func() (err error) {
+		outcome, err = t.Sink.Commit(ctx, token)
+		return err
+	}); err != nil {
+		return false, err
+	}
+	if told, ok := t.Settle[token.Label]; ok && outcome == cdc.Unknown {
+		outcome = told
+	}
+	switch {
+	case outcome == cdc.Committed:
+		return true, nil
+	case outcome == cdc.Absent || token.Repeatable:
+		t.Logger.Warn("a prepared load has expired or is forgotten; loading its changes again", "table", token.Table, "label", token.Label)
+		return false, nil
+	case time.Now().Before(token.KeptUntil):
+		return true, nil // only a finished load is forgotten, and this one cannot have expired
+	}
+	return false, fmt.Errorf("table %s: the sink has forgotten whether load %s was committed, and loading it twice would repeat rows; "+
+		"look whether the table has rows past the last commit, then start once with --settle %[2]s=committed or --settle %[2]s=absent",
+		token.Table, token.Label)
+}

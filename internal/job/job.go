@@ -1,0 +1,103 @@
+// Package job is the loop that serves every source and sink: fill a batch, commit it with its
+// positions, acknowledge. It alone writes the commit log and acknowledges.
+//
+// A Job waits until it owns its commit log. One spell of ownership is a term, which settles what the
+// last owner left and then runs lanes. A lane is a set of partitions whose batches commit in order.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"sidereal/cdc"
+)
+
+// Job moves one source's changes into one sink.
+type Job struct {
+	Source     cdc.Source
+	Sink       cdc.Sink
+	NewDecoder func(cdc.Router) cdc.Decoder
+	// Route also says whether the config chose the target's name. Only then may source tables share it.
+	Route func(cdc.SourceTable) (route cdc.Route, named bool)
+	// Declared are the tables whose shape is known before any message.
+	Declared []*cdc.Table
+	Flush    Flush
+	// BatchBytes is the memory for all batches that are filling or committing.
+	BatchBytes int
+	Logger     *slog.Logger
+	Options
+}
+
+// Options are the operator's choices for one run.
+type Options struct {
+	// UntilCaughtUp ends the job once all that existed at its start is committed.
+	UntilCaughtUp bool
+	// RetryLimit is how often a passing error is tried again, and 0 for no limit.
+	RetryLimit int
+	// ShutdownTimeout is how long the changes in flight may take to commit after a stop.
+	ShutdownTimeout time.Duration
+	// AcceptLoss goes on with a topic or table that was dropped or created again.
+	AcceptLoss bool
+	// Settle says what became of labels that the sink has forgotten.
+	Settle map[string]cdc.Outcome
+}
+
+// standbyInterval is how often a standby asks whether the owner has gone.
+const standbyInterval = 500 * time.Millisecond
+
+var errShutdownTimeout = errors.New("the changes in flight could not be committed in time; the next start loads them")
+
+// Run returns when the source has ended, when every table has stopped, or, after committing what is in
+// flight, when stop is done.
+func (j *Job) Run(stop context.Context) error {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
+	defer cancel(nil)
+	defer context.AfterFunc(stop, func() {
+		time.AfterFunc(j.ShutdownTimeout, func() { cancel(errShutdownTimeout) })
+	})()
+
+	var deposed backoff
+	for {
+		log, records, err := j.standBy(stop)
+		if stop.Err() != nil && err != nil {
+			return nil //nolint:nilerr // a standby has nothing in flight
+		} else if err != nil {
+			return err
+		}
+		err = j.own(ctx, stop, log, records)
+		log.Close()
+		if !errors.Is(err, errDeposed) || stop.Err() != nil {
+			return err
+		}
+		j.Logger.Warn("standing by", "error", err)
+		deposed.forgive()
+		if !deposed.wait(stop) {
+			return nil
+		}
+		if j.RetryLimit > 0 && deposed.failures > j.RetryLimit {
+			return fmt.Errorf("giving up after %d tries: %w", deposed.failures, err)
+		}
+	}
+}
+
+// standBy returns once this process owns the job.
+func (j *Job) standBy(ctx context.Context) (log cdc.Log, records [][]byte, err error) {
+	for announced := false; ; announced = true {
+		err = j.retry(ctx, "claim the job", func() (err error) {
+			log, records, err = j.Source.Claim(ctx)
+			return err
+		})
+		if !errors.Is(err, cdc.ErrOwned) {
+			return log, records, err
+		}
+		if !announced {
+			j.Logger.Info("standing by: another process owns this job")
+		}
+		if !sleep(ctx, standbyInterval) {
+			return nil, nil, ctx.Err()
+		}
+	}
+}

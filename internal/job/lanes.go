@@ -1,0 +1,128 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"sidereal/cdc"
+)
+
+// errShared makes a lane drain and join the one that already writes a table. One writer per table keeps
+// its commits ordered, and their number independent of how many topics feed it.
+var errShared = errors.New("another lane writes this table")
+
+// laneSet knows which lane reads which partition and writes which table. Only the term's own
+// goroutine uses it, except for what the mutex guards.
+type laneSet struct {
+	byGroup  map[string]*lane
+	assigned map[string]bool
+	running  int
+	ended    chan *lane
+	failures []error
+
+	// mutex guards byTable, and each lane's joined and partitions.
+	mutex   sync.Mutex
+	byTable map[string]*lane
+}
+
+func (s *laneSet) init() {
+	s.byGroup, s.assigned, s.byTable = map[string]*lane{}, map[string]bool{}, map[string]*lane{}
+	s.ended = make(chan *lane)
+}
+
+// successor follows the lanes that a lane has joined. The caller holds the mutex.
+func (l *lane) successor() *lane {
+	for l.joined != nil {
+		l = l.joined
+	}
+	return l
+}
+
+// claim gives a lane a table, or tells it to join the table's lane.
+func (s *laneSet) claim(l *lane, table string) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.byTable[table] == nil {
+		s.byTable[table] = l
+	}
+	if owner := s.byTable[table].successor(); l.joined == nil && owner != l {
+		l.joined = owner
+	}
+	if l.joined != nil {
+		return errShared
+	}
+	return nil
+}
+
+// partitionsFrom returns a lane's partitions from the given one on. They are only ever added to.
+func (s *laneSet) partitionsFrom(l *lane, first int) []*cdc.Partition {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return l.partitions[first:]
+}
+
+// assign has the new partitions of a group read by the group's lane, unless an error blocks it.
+func (t *term) assign(ctx context.Context, group []*cdc.Partition, blocked error) {
+	var fresh []*cdc.Partition
+	for _, partition := range group {
+		if !t.lanes.assigned[partition.Name] {
+			t.lanes.assigned[partition.Name], fresh = true, append(fresh, partition)
+		}
+	}
+	if len(fresh) == 0 {
+		return
+	}
+	l := t.lanes.byGroup[group[0].Topic]
+	if l == nil {
+		l = &lane{term: t, name: group[0].Topic, wake: make(chan struct{}, 1)}
+		t.lanes.byGroup[l.name] = l
+	}
+	if blocked != nil {
+		t.fail(l, blocked)
+	}
+	t.extend(ctx, l, fresh)
+}
+
+// extend adds partitions to a lane, or to the lane that it has joined, and sees that they are read.
+func (t *term) extend(ctx context.Context, l *lane, partitions []*cdc.Partition) {
+	t.lanes.mutex.Lock()
+	l = l.successor()
+	l.partitions = append(l.partitions, partitions...)
+	t.lanes.mutex.Unlock()
+	switch {
+	case l.running:
+		l.poke()
+	case l.failed:
+		t.Logger.Warn("not reading partitions that feed a stopped table", "first", partitions[0].Name, "count", len(partitions))
+	case t.stop.Err() == nil:
+		l.running = true
+		t.lanes.running++
+		go func() {
+			l.result = l.run(ctx)
+			t.lanes.ended <- l
+		}()
+	}
+}
+
+// retire deals with a lane that has ended.
+func (t *term) retire(ctx context.Context, l *lane) {
+	l.running = false
+	t.lanes.running--
+	switch {
+	case ctx.Err() != nil:
+	case errors.Is(l.result, errShared):
+		t.extend(ctx, l, t.lanes.partitionsFrom(l, 0))
+	case l.result != nil:
+		t.fail(l, l.result)
+	case len(t.lanes.partitionsFrom(l, l.reading)) > 0: // they came as it was ending
+		t.extend(ctx, l, nil)
+	}
+}
+
+func (t *term) fail(l *lane, err error) {
+	l.failed = true
+	t.lanes.failures = append(t.lanes.failures, err)
+	t.Logger.Error("stopped reading; what follows stays unacknowledged until the cause is mended and sidereal restarted",
+		"topic", l.name, "error", err)
+}

@@ -1,0 +1,184 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"sidereal/cdc"
+)
+
+const (
+	// freeBytes is what any batch may hold outside the budget, so that no lane can starve another.
+	freeBytes = 64 << 10
+	// ackTimeout keeps a broker that is away from holding up the next commit.
+	ackTimeout = 5 * time.Second
+)
+
+// stream is a lane at work on one reader: the next batch fills while the last commits.
+type stream struct {
+	*lane
+	// until bounds the partitions, unless it is nil. Those that it lacks are not read.
+	until   cdc.Positions
+	reader  cdc.Reader
+	decoder cdc.Decoder
+
+	// These describe the batch that is filling.
+	limits   Flush
+	taken    int
+	deadline time.Time
+	timer    *time.Timer
+	reserved int
+	// to lacks the latest position, which is kept aside to spare a map write per message.
+	to       cdc.Positions
+	latest   *cdc.Partition
+	latestAt cdc.Position
+
+	// committing yields the result of the commit in flight, and is nil when there is none.
+	committing chan error
+}
+
+// run commits all that was read before whatever ended the reading, and then returns that reason.
+// A failed commit ends it at once.
+func (s *stream) run(ctx context.Context) error {
+	defer s.reader.Close()
+	defer func() { s.memory.Release(int64(s.reserved)) }()
+	reason, err := s.fill(ctx)
+	if err == nil && s.taken > 0 {
+		err = s.cut(ctx)
+	}
+	return cmp.Or(err, s.awaitCommit(), reason)
+}
+
+// fill reads and cuts batches. It returns why the reading ended, or else why a commit failed.
+func (s *stream) fill(ctx context.Context) (reason, err error) {
+	for woken := true; ; {
+		if woken {
+			if s.stop.Err() != nil {
+				return nil, nil
+			}
+			if reason := s.takeUpPartitions(); reason != nil {
+				return reason, nil
+			}
+			if err := s.cutIfDue(ctx); err != nil {
+				return nil, err
+			}
+		}
+		message, reason := s.reader.Next(s.stop, s.wake)
+		if reason == io.EOF { //nolint:errorlint // a connection's error may wrap it
+			return nil, nil
+		} else if reason != nil {
+			return reason, nil
+		}
+		if message == nil {
+			woken = true
+			continue
+		}
+		if reason := s.decoder.Decode(message); reason != nil {
+			return reason, nil
+		}
+		if s.take(message) {
+			if err := s.cut(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if woken = len(s.wake) > 0; woken {
+			<-s.wake
+		}
+	}
+}
+
+func (s *stream) takeUpPartitions() error {
+	for _, partition := range s.lanes.partitionsFrom(s.lane, s.reading) {
+		s.reading++
+		stretch := cdc.Range{Partition: partition}
+		stretch.After, _ = s.journal.position(partition.Name)
+		if until, bounded := s.until[partition.Name]; bounded {
+			stretch.Until = &until
+		} else if s.until != nil {
+			continue
+		}
+		if err := s.reader.Add(s.stop, stretch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take counts a decoded message into the batch, and reports whether the batch is full.
+func (s *stream) take(message *cdc.Message) (full bool) {
+	if s.taken++; s.taken == 1 {
+		// One batch fills while one commits, and some of the budget is left for other lanes.
+		s.limits = s.pace.limits(s.Flush, s.BatchBytes/3)
+		s.deadline, s.timer = time.Now().Add(s.limits.Interval), time.AfterFunc(s.limits.Interval, s.poke)
+	} else if message.Partition != s.latest {
+		s.to[s.latest.Name] = s.latestAt
+	}
+	s.latest, s.latestAt = message.Partition, message.Position
+
+	size := s.decoder.Pending()
+	if short := size.Bytes - freeBytes - s.reserved; short > 0 {
+		if !s.memory.TryAcquire(int64(short + freeBytes)) {
+			return true
+		}
+		s.reserved += short + freeBytes
+	}
+	return s.limits.reachedBy(size)
+}
+
+// cutIfDue cuts a batch whose time is up. While the last one is still committing, it goes on filling.
+func (s *stream) cutIfDue(ctx context.Context) error {
+	if len(s.committing) > 0 {
+		if err := s.awaitCommit(); err != nil {
+			return err
+		}
+	}
+	if s.taken == 0 || s.committing != nil || time.Now().Before(s.deadline) {
+		return nil
+	}
+	return s.cut(ctx)
+}
+
+func (s *stream) awaitCommit() error {
+	if s.committing == nil {
+		return nil
+	}
+	defer func() { s.committing = nil }()
+	return <-s.committing
+}
+
+// cut waits for the last commit, which is what pauses reading behind a slow sink, and starts the next.
+func (s *stream) cut(ctx context.Context) error {
+	s.timer.Stop()
+	if err := s.awaitCommit(); err != nil {
+		return err
+	}
+	s.to[s.latest.Name] = s.latestAt
+	size, to, taken, reserved := s.decoder.Pending(), s.to, s.taken, s.reserved
+	tables, result := s.decoder.Flush(), make(chan error, 1)
+	s.to, s.taken, s.reserved, s.committing = cdc.Positions{}, 0, 0, result
+	go func() {
+		err := s.commit(ctx, tables, to, &s.pace)
+		s.memory.Release(int64(reserved))
+		if err == nil {
+			s.acknowledge(ctx, to, taken, size)
+		}
+		result <- err
+		s.poke()
+	}()
+	return nil
+}
+
+func (s *stream) acknowledge(ctx context.Context, to cdc.Positions, messages int, size cdc.Size) {
+	s.pace.committed()
+	s.messages.Add(int64(messages))
+	s.changes.Add(int64(size.Rows))
+	s.Logger.Debug("committed", "topic", s.name, "messages", messages, "changes", size.Rows, "tables", size.Tables)
+
+	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
+	defer cancel()
+	if err := s.reader.Acknowledge(ctx, to); err != nil {
+		s.Logger.Warn("cannot acknowledge; the commit log holds the position, and the next commit tries again", "error", err)
+	}
+}

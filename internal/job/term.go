@@ -1,0 +1,209 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+const (
+	heartbeatInterval = 5 * time.Second
+	// discoveryInterval is how often new topics and partitions are looked for, and identities checked.
+	discoveryInterval = 30 * time.Second
+)
+
+// term is one spell of owning a job.
+type term struct {
+	*Job
+	// id and batches make up batch ids.
+	id      string
+	batches atomic.Int64
+	journal *journal
+	// stop is done once the lanes are to commit what they have, and end.
+	stop   context.Context
+	memory *semaphore.Weighted
+	// messages and changes count what this term has committed.
+	messages, changes atomic.Int64
+
+	lanes laneSet
+	// ends holds where each partition ended at the start, for a run that goes only that far.
+	ends cdc.Positions
+}
+
+// own runs one term. It returns errDeposed if the process should stand by and claim again.
+func (j *Job) own(ctx, stop context.Context, log cdc.Log, records [][]byte) error {
+	ctx, depose := context.WithCancelCause(ctx)
+	stop, drain := context.WithCancel(stop)
+	var heartbeats sync.WaitGroup
+	defer func() { drain(); depose(nil); heartbeats.Wait() }()
+	defer context.AfterFunc(ctx, drain)()
+
+	journal, err := openJournal(ctx, depose, log, records)
+	if err != nil {
+		return err
+	}
+	heartbeats.Go(func() {
+		for sleep(ctx, heartbeatInterval/2) {
+			journal.heartbeat(heartbeatInterval / 2)
+		}
+	})
+	t := &term{Job: j, id: rand.Text()[:16], journal: journal, stop: stop, memory: semaphore.NewWeighted(int64(j.BatchBytes))}
+	t.lanes.init()
+
+	// Starting up has nothing in flight that the next owner could not finish, so a stop ends it at once.
+	err = t.start(ctx)
+	if err == nil {
+		err = t.supervise(ctx, drain)
+		j.Logger.Info("stopped", "messages", t.messages.Load(), "changes", t.changes.Load())
+	} else if stop.Err() != nil {
+		err = nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// start settles what the last owner left, and starts a lane for each group of partitions.
+func (t *term) start(ctx context.Context) error {
+	var groups [][]*cdc.Partition
+	if err := t.retry(t.stop, "list the source's partitions", func() (err error) {
+		groups, err = t.discover(t.stop)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := t.retry(t.stop, "open the sink", func() error { return t.Sink.Open(t.stop, t.Declared, t) }); err != nil {
+		return err
+	}
+	begun, intents := t.journal.unfinished()
+	for _, batchID := range begun {
+		t.abandon(t.stop, batchID)
+	}
+	blocked := map[string]error{}
+	for _, promise := range intents {
+		if err := t.finish(t.stop, promise, groups); t.stop.Err() != nil {
+			return context.Cause(t.stop)
+		} else if err != nil {
+			for partition := range promise.To {
+				blocked[partition] = err
+			}
+		}
+	}
+	t.Logger.Info("started", "partitions", len(slices.Concat(groups...)))
+	for _, group := range groups {
+		var err error
+		for _, partition := range group {
+			if blocked[partition.Name] != nil {
+				err = blocked[partition.Name]
+			}
+		}
+		t.assign(ctx, group, err)
+	}
+	return nil
+}
+
+// discover lists the partitions, and records where reading starts on those that are new.
+func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
+	groups, err := t.Source.Discover(ctx, t.journal.state.LogID, t)
+	if err != nil {
+		return nil, err
+	}
+	starts, ends := cdc.Positions{}, cdc.Positions{}
+	for _, partition := range slices.Concat(groups...) {
+		_, known := t.journal.position(partition.Name)
+		if known && !t.UntilCaughtUp {
+			continue
+		}
+		start, end, err := t.Source.Bounds(ctx, partition)
+		if err != nil {
+			return nil, err
+		}
+		if ends[partition.Name] = end; !known {
+			starts[partition.Name] = start
+		}
+	}
+	if t.UntilCaughtUp {
+		t.ends = ends
+	}
+	if len(starts) == 0 {
+		return groups, nil
+	}
+	return groups, t.journal.append(record{Done: starts})
+}
+
+// supervise looks after the lanes until none is left.
+func (t *term) supervise(ctx context.Context, drain func()) error {
+	discoveries := time.NewTicker(discoveryInterval)
+	defer discoveries.Stop()
+	if t.UntilCaughtUp {
+		discoveries.Stop()
+	}
+	stopping := t.stop.Done()
+	var fatal error
+	// A job whose pattern matches nothing yet waits for its first topic.
+	for t.lanes.running > 0 || len(t.lanes.byGroup) == 0 && !t.UntilCaughtUp && stopping != nil {
+		select {
+		case l := <-t.lanes.ended:
+			t.retire(ctx, l)
+		case <-stopping:
+			stopping = nil
+		case <-discoveries.C:
+			groups, err := t.discover(t.stop)
+			switch {
+			case t.stop.Err() != nil:
+			case fault.IsPassing(err):
+				t.Logger.Warn("cannot list the source's partitions; trying again later", "error", err)
+			case err != nil:
+				fatal = err
+				drain()
+			default:
+				for _, group := range groups {
+					t.assign(ctx, group, nil)
+				}
+			}
+		}
+	}
+	if fatal == nil && t.stop.Err() != nil {
+		return nil // stopped tables were reported when they stopped
+	}
+	return errors.Join(append(t.lanes.failures, fatal)...)
+}
+
+// Check implements cdc.Identities.
+func (t *term) Check(_ context.Context, name, identity string) error {
+	known, err := t.journal.establish(name, identity, t.AcceptLoss)
+	if err != nil || known == identity {
+		return err
+	}
+	what := "was deleted and created again"
+	if identity == "" {
+		what = "was deleted"
+	}
+	return fault.Setupf("%s %s, so changes may be missing; give the job a new `name` to load all that the source still holds, "+
+		"or start once with --accept-loss to go on from the last commit", name, what)
+}
+
+// route keeps two source tables that merely have the same name from overwriting each other's rows.
+func (t *term) route(source cdc.SourceTable) (cdc.Route, error) {
+	route, named := t.Route(source)
+	if named {
+		return route, nil
+	}
+	first, err := t.journal.establish("source of table "+route.Name, source.String(), false)
+	if err == nil && first != source.String() {
+		err = fmt.Errorf("%s and %s would both be loaded into table %s; give %[2]s a `name` under `tables`: "+
+			"another one, or this one to merge them", first, source, route.Name)
+	}
+	return route, err
+}

@@ -1,0 +1,162 @@
+package starrocks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"sidereal/internal/fault"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// callTimeout bounds a call without a body. A commit waits up to 20 s for its rows to be visible.
+	callTimeout = time.Minute
+	// maxRedirects allows for a follower, the leader and a BE, with a change of leader on the way.
+	maxRedirects  = 5
+	maxReplyBytes = 1 << 20
+)
+
+// client makes HTTP calls to whichever FE answers.
+type client struct {
+	http           *http.Client
+	urls           []string
+	user, password string
+	// current indexes urls.
+	current atomic.Int64
+}
+
+func newClient(config Config) *client {
+	return &client{urls: config.LoadURLs, user: config.User, password: config.Password, http: &http.Client{
+		Transport: &http.Transport{
+			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			ExpectContinueTimeout: callTimeout,
+			MaxIdleConnsPerHost:   2 * parallelLoads,
+			IdleConnTimeout:       20 * time.Second,
+			WriteBufferSize:       bodyChunkBytes,
+		},
+		// Go would drop the credentials on the way to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// call is one HTTP call.
+type call struct {
+	method, path string
+	header       map[string]string
+	// body, if set, returns the body from its start each time.
+	body    func() io.Reader
+	timeout time.Duration
+}
+
+// reply is the union of the server's replies.
+type reply struct {
+	Status            string
+	Message           string
+	Msg               string
+	State             string
+	ExistingJobStatus string
+	NumberLoadedRows  *int64
+	ErrorURL          string
+}
+
+// do makes a call once, moving on to the next FE only while none could be reached. After any other
+// failure the call may have had its effect, so the caller decides; the next call starts at the next FE.
+func (c *client) do(ctx context.Context, call call) (r *reply, err error) {
+	if call.timeout == 0 {
+		call.timeout = callTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, call.timeout)
+	defer cancel()
+	for range c.urls {
+		current := c.current.Load()
+		if r, err = c.follow(ctx, strings.TrimRight(c.urls[current], "/")+call.path, call); !fault.IsPassing(err) {
+			return r, err
+		}
+		c.current.CompareAndSwap(current, (current+1)%int64(len(c.urls)))
+		if dial := (*net.OpError)(nil); !errors.As(err, &dial) || dial.Op != "dial" {
+			break
+		}
+	}
+	return nil, err
+}
+
+func (c *client) follow(ctx context.Context, url string, call call) (*reply, error) {
+	for hop := range maxRedirects {
+		response, text, err := c.exchange(ctx, url, call)
+		if err != nil && hop > 0 {
+			return nil, fmt.Errorf("after a redirect to the address that a StarRocks node advertises: %w", err)
+		} else if err != nil {
+			return nil, err
+		}
+		location, err := response.Location()
+		if err != nil {
+			return parseReply(url, response, text)
+		}
+		url = location.String()
+	}
+	return nil, fault.Passing(fmt.Errorf("more than %d redirects, the last to %s", maxRedirects, url))
+}
+
+func (c *client) exchange(ctx context.Context, url string, call call) (*http.Response, []byte, error) {
+	var body io.Reader
+	if call.body != nil {
+		body = call.body()
+	}
+	request, err := http.NewRequestWithContext(ctx, call.method, url, body)
+	if err != nil {
+		return nil, nil, fault.Setup(err)
+	}
+	for name, value := range call.header {
+		request.Header[name] = []string{value}
+	}
+	if body != nil {
+		request.Header.Set("Expect", "100-continue")
+	}
+	request.SetBasicAuth(c.user, c.password)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, nil, fault.Passing(err)
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return response, text, fault.Passing(err)
+}
+
+func parseReply(url string, response *http.Response, text []byte) (*reply, error) {
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+		return nil, fault.Setupf("StarRocks refuses the account (%s: %.200s); correct `user` and `password`, or grant it INSERT",
+			response.Status, text)
+	}
+	var r reply
+	if err := json.Unmarshal(text, &r); err != nil || r.Status == "" {
+		return nil, fault.Passing(fmt.Errorf("%s is not a reply of StarRocks; is `load_url` an FE's http_port? %s: %.200q",
+			url, response.Status, text))
+	}
+	return &r, nil
+}
+
+// errorLog returns the start of the server's list of rejected rows. It is served without credentials.
+func (c *client) errorLog(ctx context.Context, url string) string {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return url
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return url
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 500))
+	first, _, _ := strings.Cut(string(text), "\n")
+	return fmt.Sprintf("%q, from %s", first, url)
+}
