@@ -29,6 +29,8 @@ type Job struct {
 	BatchBytes int
 	Logger     *slog.Logger
 	Options
+
+	startedBefore bool
 }
 
 // Options are the operator's choices for one run.
@@ -48,6 +50,9 @@ type Options struct {
 // standbyInterval is how often a standby asks whether the owner has gone.
 const standbyInterval = 500 * time.Millisecond
 
+// ErrCannotStart marks the failure of a job that never got as far as reading.
+var ErrCannotStart = errors.New("cannot start")
+
 var errShutdownTimeout = errors.New("the changes in flight could not be committed in time; the next start loads them")
 
 // Run returns when the source has ended, when every table has stopped, or, after committing what is in
@@ -65,7 +70,7 @@ func (j *Job) Run(stop context.Context) error {
 		if stop.Err() != nil && err != nil {
 			return nil //nolint:nilerr // a standby has nothing in flight
 		} else if err != nil {
-			return err
+			return j.failedToStart(err)
 		}
 		err = j.own(ctx, stop, log, records)
 		log.Close()
@@ -100,4 +105,11 @@ func (j *Job) standBy(ctx context.Context) (log cdc.Log, records [][]byte, err e
 			return nil, nil, ctx.Err()
 		}
 	}
+}
+
+func (j *Job) failedToStart(err error) error {
+	if j.startedBefore {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrCannotStart, err)
 }

@@ -63,10 +63,13 @@ func (j *Job) own(ctx, stop context.Context, log cdc.Log, records [][]byte) erro
 	// Starting up has nothing in flight that the next owner could not finish, so a stop ends it at once.
 	err = t.start(ctx)
 	if err == nil {
+		j.startedBefore = true
 		err = t.supervise(ctx, drain)
 		j.Logger.Info("stopped", "messages", t.messages.Load(), "changes", t.changes.Load())
 	} else if stop.Err() != nil {
 		err = nil
+	} else {
+		err = j.failedToStart(err)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -1,0 +1,71 @@
+// Sidereal keeps StarRocks tables and an Iceberg lake in step with CDC changelog topics in Pulsar.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"sidereal/internal/fault"
+)
+
+// The exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+func main() {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, restoreSignals) // a second signal ends the process at once
+	os.Exit(execute(ctx, newRootCommand()))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "sidereal",
+		Short:         "Load CDC changelogs from Pulsar into StarRocks and Iceberg, exactly once",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	lake := &cobra.Command{
+		Use: "lake", Short: "Look into the lake", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	lake.AddCommand(newLakeScanCommand(), newLakeSegmentsCommand())
+	root.AddCommand(newRunCommand(), newDecodeCommand(), lake)
+	return root
+}
+
+// execute runs the command line, and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	// Cobra's own errors, which are all about usage, come before this hook.
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(root.ErrOrStderr(), "sidereal:", err)
+	if !parsed {
+		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", command.CommandPath())
+	}
+	if !parsed || fault.IsSetup(err) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// atLeastOne is a cobra.PositionalArgs that says what is missing.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("name %s", what)
+		}
+		return nil
+	}
+}

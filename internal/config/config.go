@@ -1,0 +1,179 @@
+// Package config reads pipeline files in YAML. Every error names its line and what to do about it.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"sidereal/internal/fault"
+	"sidereal/internal/flinksql"
+	"sidereal/internal/plan"
+	"sidereal/internal/textfile"
+)
+
+// maxFileBytes is the largest config.
+const maxFileBytes = 4 << 20
+
+// Load reads the pipelines in files, and in the .yaml and .yml files of folders.
+func Load(paths ...string) (pipelines []*plan.Pipeline, err error) {
+	files, err := listFiles(paths)
+	if err != nil {
+		return nil, fault.Setup(err)
+	}
+	origins := map[string]string{}
+	for _, file := range files {
+		pipeline, fileErr := loadFile(file)
+		if fileErr == nil {
+			if other, taken := origins[pipeline.Name]; taken {
+				fileErr = fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other, file, pipeline.Name)
+			}
+			origins[pipeline.Name] = file
+		}
+		pipelines, err = append(pipelines, pipeline), errors.Join(err, fileErr)
+	}
+	return pipelines, fault.Setup(err)
+}
+
+func listFiles(paths []string) (files []string, err error) {
+	for _, path := range paths {
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			files = append(files, path) // opening it says what is wrong, if anything
+			continue
+		}
+		before := len(files)
+		for _, entry := range entries {
+			extension := strings.ToLower(filepath.Ext(entry.Name()))
+			if (extension == ".yaml" || extension == ".yml") && !strings.HasPrefix(entry.Name(), ".") {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("the folder %s has no .yaml file", path)
+		}
+	}
+	return files, nil
+}
+
+func loadFile(path string) (*plan.Pipeline, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(textfile.UTF8(file), maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a config", path, maxFileBytes>>20)
+	}
+	return parse(path, content, os.LookupEnv)
+}
+
+func parse(path string, content []byte, getenv func(string) (string, bool)) (*plan.Pipeline, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	var root, second yaml.Node
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty; it needs a `source` and `sinks`", path)
+	} else if err != nil {
+		return nil, errSyntax(path, err)
+	}
+	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+		return nil, fmt.Errorf("%s, line %d: a second document starts here; put each pipeline in a file of its own", path, second.Line)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return nil, errSyntax(path, err)
+	}
+	d := &document{path: path, getenv: getenv}
+	pipeline := readPipeline(d.value("", root.Content[0], root.Content[0].Line).section())
+	return pipeline, d.result()
+}
+
+func errSyntax(path string, err error) error {
+	return fmt.Errorf("%s, %s; indent with spaces, and quote a value that starts with * or `, has `: ` in it, "+
+		"or has ${…} inside [ ] or { }", path, strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+// notInName matches what a pipeline's name cannot have, as it goes into topic names and labels.
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+const maxNameLength = 64
+
+func readPipeline(root *section) *plan.Pipeline {
+	name := root.get("name")
+	stem := strings.TrimSuffix(filepath.Base(root.path), filepath.Ext(root.path))
+	p := &plan.Pipeline{Name: name.filled(notInName.ReplaceAllString(stem, "_"))}
+	if notInName.MatchString(p.Name) || len(p.Name) > maxNameLength {
+		name.fail("%q is not possible; use up to %d letters, digits, - and _", p.Name, maxNameLength)
+	}
+	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
+	for _, item := range root.get("tables").items() {
+		p.Tables = append(p.Tables, readTable(item.section()))
+	}
+	sinks := root.get("sinks").required("{starrocks: …, lake: …}").section()
+	if starrocks := sinks.get("starrocks"); starrocks.given() {
+		p.StarRocks = readStarRocks(starrocks.section())
+	}
+	if lake := sinks.get("lake"); lake.given() {
+		p.Lake = readLake(lake.section())
+	}
+	if p.JobCount() == 0 {
+		sinks.fail("there is no sink; add `starrocks`, `lake` or both")
+	}
+	return p
+}
+
+func readTable(s *section) plan.Table {
+	match := s.get("match")
+	table := plan.Table{Match: match.filled("*")}
+	if _, err := path.Match(table.Match, ""); err != nil {
+		match.fail("%q is not a glob; use *, ? and [a-z], as in shop.order_*", table.Match)
+	}
+	table.Name = s.get("name").filled("")
+
+	key, columns := s.get("primary_key"), s.get("columns")
+	if !key.isEmpty() {
+		table.Key = []string{}
+	}
+	for _, item := range key.items() {
+		for name := range strings.SplitSeq(item.filled(""), ",") {
+			table.Key = append(table.Key, strings.TrimSpace(name))
+		}
+	}
+	if !columns.isEmpty() {
+		// YAML cuts an unquoted [total DECIMAL(12,2)] at the comma, and this joins it again.
+		var parts []string
+		for _, item := range columns.items() {
+			parts = append(parts, item.filled(""))
+		}
+		var err error
+		table.Columns, err = flinksql.ParseColumns(strings.Join(parts, ","))
+		columns.check(err)
+	}
+	encodings := s.get("encodings")
+	if !*columns.failed {
+		key.check(table.CheckKey())
+		encodings.check(table.SetEncodings(encodings.textMap()))
+	}
+	return table
+}
+
+// beside resolves a path against the config's folder, so that it does not matter where sidereal is started.
+func (d *document) beside(path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(d.path), path)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}

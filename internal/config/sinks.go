@@ -1,0 +1,64 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"sidereal/internal/job"
+	"sidereal/internal/plan"
+	"sidereal/lakehouse"
+	"sidereal/starrocks"
+)
+
+// maxTimeout is the longest that StarRocks takes.
+const maxTimeout = 72 * time.Hour
+
+func readStarRocks(s *section) *plan.StarRocks {
+	const loadURL = "http://localhost:8030"
+	sink := &plan.StarRocks{Config: starrocks.Config{
+		LoadURLs:        s.get("load_url").required("[" + loadURL + "]").list(func(v value) string { return v.url(loadURL, "http", "https") }),
+		QueryAddrs:      s.get("query_url").required("localhost:9030").list(value.hostPort),
+		User:            s.get("user").filled("root"),
+		Password:        s.get("password").text(""),
+		Database:        s.get("database").required("shop").filled(""),
+		AtLeastOnce:     s.get("delivery").choice("exactly-once", "at-least-once") == "at-least-once",
+		JSON:            s.get("format").choice("csv", "json") == "json",
+		LoadTimeout:     s.get("load_timeout").duration(10*time.Minute, time.Second, maxTimeout),
+		PreparedTimeout: s.get("prepared_timeout").duration(time.Hour, time.Second, maxTimeout),
+		TableProperties: s.get("table_properties").textMap(),
+	}}
+	sink.Flush = readFlush(s.get("flush").section(), plan.StarRocksFlush)
+	return sink
+}
+
+func readLake(s *section) *plan.Lake {
+	url := s.get("url").required("s3://lake/warehouse")
+	sink := &plan.Lake{Config: lakehouse.Config{URL: url.filled("")}, Database: s.get("database").required("shop").filled("")}
+	if scheme, _, isURL := strings.Cut(sink.URL, "://"); !isURL {
+		sink.URL = s.beside(sink.URL)
+	} else if !strings.EqualFold(scheme, "s3") && !strings.EqualFold(scheme, "file") {
+		url.fail("%s:// is not possible; give s3://bucket/prefix or a directory", scheme)
+	}
+	s3 := s.get("s3").section()
+	sink.S3 = lakehouse.S3Config{
+		Endpoint:  s3.get("endpoint").url("http://localhost:9000", "http", "https"),
+		Region:    s3.get("region").filled(""),
+		AccessKey: s3.get("access_key").filled(""),
+		SecretKey: s3.get("secret_key").filled(""),
+		PathStyle: s3.get("path_style").optionalBool(),
+	}
+	if (sink.S3.AccessKey == "") != (sink.S3.SecretKey == "") {
+		s3.fail("give both `access_key` and `secret_key`, or neither to use the AWS environment")
+	}
+	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)
+	return sink
+}
+
+func readFlush(s *section, defaults job.Flush) job.Flush {
+	return job.Flush{
+		Interval: s.get("interval").duration(defaults.Interval, time.Millisecond, 24*time.Hour),
+		Rows:     s.get("rows").count(defaults.Rows),
+		Bytes:    s.get("bytes").size(defaults.Bytes),
+		Tables:   s.get("tables").count(defaults.Tables),
+	}
+}

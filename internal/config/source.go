@@ -1,0 +1,83 @@
+package config
+
+import (
+	"os"
+	"regexp"
+	"strings"
+
+	"sidereal/ingest"
+	"sidereal/internal/plan"
+)
+
+const topicScheme = "persistent://"
+
+func readSource(s *section, p *plan.Pipeline) {
+	pulsar, file, format := s.get("pulsar"), s.get("file"), s.get("format")
+	if pulsar.given() {
+		p.Pulsar = readPulsar(pulsar.section())
+	}
+	if file.given() {
+		p.Files = readFiles(file.section())
+	}
+	p.Format = format.required(plan.FormatNames()[0]).choice(plan.FormatNames()...)
+	if pulsar.given() == file.given() {
+		s.fail("give exactly one of `pulsar` and `file`")
+	}
+}
+
+func readPulsar(s *section) *ingest.PulsarConfig {
+	const url, adminURL = "pulsar://localhost:6650", "http://localhost:8080"
+	config := &ingest.PulsarConfig{
+		URL:      s.get("url").required(url).url(url, "pulsar", "pulsar+ssl"),
+		AdminURL: s.get("admin_url").required(adminURL).url(adminURL, "http", "https"),
+	}
+	topics, pattern := s.get("topics"), s.get("topic_pattern")
+	config.Topics = topics.list(func(v value) string {
+		namespace, name := splitTopic(v)
+		if config.Namespace == "" {
+			config.Namespace = namespace
+		}
+		return topicScheme + namespace + "/" + name
+	})
+	if pattern.isEmpty() {
+		topics.required("[persistent://public/default/orders]")
+		return config
+	}
+	namespace, expression := splitTopic(pattern)
+	_, err := regexp.Compile(expression)
+	if pattern.check(err); err == nil {
+		config.Namespace, config.Pattern = namespace, regexp.MustCompile("^(?:"+expression+")$")
+	}
+	return config
+}
+
+var topicSyntax = regexp.MustCompile(`^(?:(?:persistent://)?([-=:.\w]+/[-=:.\w]+)/)?([^/]+)$`)
+
+// splitTopic takes persistent://tenant/namespace/name, with the scheme or all but the name left out.
+func splitTopic(v value) (namespace, name string) {
+	text := v.filled("")
+	parts := topicSyntax.FindStringSubmatch(text)
+	switch {
+	case parts == nil:
+		v.fail("%q is not a persistent topic; write it as in persistent://public/default/orders", text)
+		return "", ""
+	case parts[1] == "":
+		return "public/default", parts[2]
+	}
+	return parts[1], parts[2]
+}
+
+func readFiles(s *section) *plan.Files {
+	return &plan.Files{
+		Paths: s.get("paths").required("[orders.jsonl]").list(func(v value) string {
+			path := v.beside(v.filled(""))
+			if info, err := os.Stat(path); err != nil {
+				v.fail("%s; a relative path starts at the config's folder", strings.TrimPrefix(err.Error(), "stat "))
+			} else if !info.Mode().IsRegular() {
+				v.fail("%s is not a plain file; list the files one by one", path)
+			}
+			return path
+		}),
+		StateDir: s.beside(s.get("state_dir").filled(".sidereal")),
+	}
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"sidereal/cdc"
+)
+
+// Table is a rule for the source tables that it matches. An empty Name stands for the source table's own.
+type Table struct {
+	// Match is a glob.
+	Match string
+	cdc.Route
+}
+
+// Tables are rules, of which the first that matches applies.
+type Tables []Table
+
+// Route returns what the rules say about a source table, and whether they name its target.
+func (tables Tables) Route(source cdc.SourceTable) (route cdc.Route, named bool) {
+	for _, table := range tables {
+		if table.matches(source) {
+			route = table.Route
+			break
+		}
+	}
+	if named = route.Name != ""; !named {
+		route.Name = source.Name
+	}
+	return route, named
+}
+
+// matches tries each way of writing the source table's name, ignoring letter case.
+func (t *Table) matches(source cdc.SourceTable) bool {
+	// A slash means nothing here, but would stop a star.
+	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
+	for _, name := range []cdc.SourceTable{
+		source, {Database: source.Database, Name: source.Name}, {Schema: source.Schema, Name: source.Name}, {Name: source.Name},
+	} {
+		if matched, _ := path.Match(plain(t.Match), plain(name.String())); matched {
+			return true
+		}
+	}
+	return false
+}
+
+// declared returns the tables whose name, columns and key are all given.
+func (tables Tables) declared() (declared []*cdc.Table) {
+	for _, rule := range tables {
+		if rule.Name == "" || rule.Columns == nil || rule.Key == nil {
+			continue
+		}
+		table := &cdc.Table{Name: rule.Name, Columns: rule.Columns}
+		for _, name := range rule.Key {
+			table.Key = append(table.Key, table.ColumnIndex(name))
+		}
+		declared = append(declared, table)
+	}
+	return declared
+}
+
+// CheckKey fails if the rule's key repeats a column, or names one that the rule does not list.
+func (t *Table) CheckKey() error {
+	listed := cdc.Table{Columns: t.Columns}
+	for i, name := range t.Key {
+		if t.Columns != nil && listed.ColumnIndex(name) < 0 {
+			return fmt.Errorf("the key column %s is not among the columns; add it there, or correct its name", name)
+		}
+		if slices.ContainsFunc(t.Key[:i], func(earlier string) bool { return strings.EqualFold(earlier, name) }) {
+			return fmt.Errorf("the key names %s twice; remove one", name)
+		}
+	}
+	return nil
+}
+
+// SetEncodings takes encodings by column name, and fails unless each suits a column that the rule lists.
+func (t *Table) SetEncodings(encodings map[string]string) error {
+	listed := cdc.Table{Columns: t.Columns}
+	t.Encodings = map[string]cdc.Encoding{}
+	for _, name := range slices.Sorted(maps.Keys(encodings)) {
+		i, encoding := listed.ColumnIndex(name), cdc.Encoding(strings.ToLower(encodings[name]))
+		if i < 0 {
+			return fmt.Errorf("%s has an encoding, but is not among the columns; list it there with its type", name)
+		}
+		if possible := t.Columns[i].Type.Encodings(); len(possible) == 0 {
+			return fmt.Errorf("%s is %s, which is written in one way only; remove its encoding", name, t.Columns[i].Type)
+		} else if !slices.Contains(possible, encoding) {
+			return fmt.Errorf("%s is %s, whose encoding cannot be %q; use one of %v", name, t.Columns[i].Type, encoding, possible)
+		}
+		t.Encodings[strings.ToLower(name)] = encoding
+	}
+	return nil
+}
