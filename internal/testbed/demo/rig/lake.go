@@ -1,0 +1,98 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// KindColumn is the changelog's column that holds one of the kinds below.
+const KindColumn = "_cdc_kind"
+
+// The kinds of change.
+const (
+	Insert       = "+I"
+	UpdateBefore = "-U"
+	UpdateAfter  = "+U"
+	Delete       = "-D"
+)
+
+// Lake is a warehouse in a bucket of its own.
+type Lake struct {
+	bucket string
+	rig    *Rig
+}
+
+// NewLake creates an empty lake, which the caller must Delete.
+func (r *Rig) NewLake(ctx context.Context) (*Lake, error) {
+	bucket, err := r.Servers.NewBucket(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return &Lake{bucket: bucket, rig: r}, nil
+}
+
+// URL is the warehouse's location.
+func (l *Lake) URL() string { return "s3://" + l.bucket + "/warehouse" }
+
+// Scan visits some columns of the orders' changelog, in commit order, as `sidereal lake scan` prints them.
+func (l *Lake) Scan(ctx context.Context, columns []string, visit func(Row)) error {
+	cmd := l.rig.Command(ctx, l.rig.Binary(), "lake", "scan", "--url", l.URL(), "--s3-endpoint", l.rig.Servers.S3Endpoint,
+		"--output", "jsonl", "--columns", strings.Join(columns, ","), Database+"."+Table+"_changelog")
+	reader, writer := io.Pipe()
+	cmd.Stdout = writer
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		writer.CloseWithError(Run(cmd))
+	}()
+	err := decodeRows(reader, visit)
+	reader.Close()
+	<-ended
+	return err
+}
+
+func decodeRows(lines io.Reader, visit func(Row)) error {
+	decoder := json.NewDecoder(lines)
+	decoder.UseNumber()
+	for {
+		var object map[string]any
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("scan the lake: %w", err)
+		}
+		row := make(Row, len(object))
+		for column, value := range object {
+			if value != nil {
+				row[column] = fmt.Sprint(value)
+			}
+		}
+		visit(row)
+	}
+}
+
+// Delete removes the bucket and all that it holds.
+func (l *Lake) Delete() error {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+	defer cancel()
+	client := l.rig.Servers.S3Client()
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &l.bucket}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, object := range page.Contents {
+			if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &l.bucket, Key: object.Key}); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &l.bucket})
+	return err
+}
