@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -24,7 +25,9 @@ type cursor struct {
 	ended     bool
 	// taken is the last message handed on. seen is the last that this consumer has delivered, which
 	// is behind taken while unacknowledged messages come again.
-	taken, seen   cdc.Position
+	taken, seen cdc.Position
+	// lossAccepted is set when dropped messages have just been passed over.
+	lossAccepted  bool
 	queue         queueSizer
 	schema        *topicSchema
 	schemaVersion []byte
@@ -51,13 +54,19 @@ func follows(last, next cdc.Position) bool {
 	return next.Ledger == last.Ledger && next.Entry == last.Entry+1 && next.Index == 0
 }
 
-func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error {
-	c.close()
+// look returns the partition's ledgers, and the position up to which the subscription has released everything.
+func (c *cursor) look(ctx context.Context) (*storage, cdc.Position, error) {
 	storage, err := c.source.admin.storage(ctx, c.partition.Name)
 	if err != nil {
-		return err
+		return nil, cdc.Position{}, err
 	}
 	acknowledged, err := storage.acknowledged(c.source.subscription())
+	return storage, acknowledged, err
+}
+
+func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error {
+	c.close()
+	storage, acknowledged, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,10 +81,13 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 	if acknowledged.Compare(c.taken) < 0 {
 		c.seen = acknowledged
 	}
+	if err := c.checkAcknowledged(ctx, storage, acknowledged); err != nil {
+		return err
+	}
 
 	options.Topic, options.SubscriptionName = c.partition.Name, c.source.subscription()
 	options.Type, options.SubscriptionInitialPosition = pulsar.Exclusive, pulsar.SubscriptionPositionEarliest
-	options.AckWithResponse = true
+	options.AckWithResponse, options.AckGroupingOptions = true, &pulsar.AckGroupingOptions{}
 	// The client would acknowledge the chunks of a message that is incomplete only because reading has paused.
 	options.ExpireTimeOfIncompleteChunk = math.MaxInt64
 	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) { return c.source.client.Subscribe(options) })
@@ -151,7 +163,9 @@ func (c *cursor) acknowledge(ctx context.Context, upTo cdc.Position) error {
 	consumer, complete := c.consumer, c.chunks.takeCommitted(upTo)
 	c.mutex.Unlock()
 	for _, id := range complete {
-		if err := await(ctx, func() error { return consumer.AckID(id) }); err != nil {
+		// The client does not wait for the acknowledgements of chunks, so the last is made again.
+		last := pulsar.NewMessageID(id.LedgerID(), id.EntryID(), -1, 0)
+		if err := await(ctx, func() error { return errors.Join(consumer.AckID(id), consumer.AckID(last)) }); err != nil {
 			return err
 		}
 	}
@@ -179,11 +193,7 @@ func (c *cursor) acknowledge(ctx context.Context, upTo cdc.Position) error {
 
 // releaseChunks asks the broker whether the entries that hold back the acknowledgement still do.
 func (c *cursor) releaseChunks(ctx context.Context) (released bool, err error) {
-	storage, err := c.source.admin.storage(ctx, c.partition.Name)
-	if err != nil {
-		return false, err
-	}
-	acknowledged, err := storage.acknowledged(c.source.subscription())
+	_, acknowledged, err := c.look(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -23,21 +24,29 @@ const (
 	noMessage entryKind = iota
 	// leadingChunk is any chunk but a message's last.
 	leadingChunk
-	// unreadable may be a compressed chunk, for which the admin API never answers.
+	// unreadable is most likely a compressed chunk. The admin API tries to decompress it by itself,
+	// and then fails or never answers.
 	unreadable
 	realMessage
 )
 
 // inspectTimeout is how long the admin API is given for one entry.
-const inspectTimeout = 3 * time.Second
+const inspectTimeout = 2 * time.Second
 
 // inspect returns an entry's kind, and the number of messages that the broker's index counts for it.
 func (a *admin) inspect(ctx context.Context, partition string, at cdc.Position) (kind entryKind, indexed int64, err error) {
+	if kind, indexed, err = a.inspectOnce(ctx, partition, at); kind == unreadable { // or the broker had a bad moment
+		return a.inspectOnce(ctx, partition, at)
+	}
+	return kind, indexed, err
+}
+
+func (a *admin) inspectOnce(ctx context.Context, partition string, at cdc.Position) (kind entryKind, indexed int64, err error) {
 	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	response, err := a.send(limited, http.MethodGet, fmt.Sprintf("%s/ledger/%d/entry/%d", topicPath(partition), at.Ledger, at.Entry), nil)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil, err != nil && strings.Contains(err.Error(), "Other exception"):
 		return unreadable, 1, nil
 	case err != nil:
 		return 0, 0, fault.Passing(err) // also if the ledger was trimmed a moment ago
@@ -59,11 +68,7 @@ func (a *admin) inspect(ctx context.Context, partition string, at cdc.Position) 
 
 // crossGap accounts for the entries between the last delivered message and the one at hand.
 func (c *cursor) crossGap(ctx context.Context, at cdc.Position, message pulsar.Message, isChunked bool) error {
-	storage, err := c.source.admin.storage(ctx, c.partition.Name)
-	if err != nil {
-		return err
-	}
-	acknowledged, err := storage.acknowledged(c.source.subscription())
+	storage, acknowledged, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
@@ -130,17 +135,30 @@ func (c *cursor) missed(entry, acknowledged, after, before cdc.Position) error {
 	if entry.Compare(acknowledged) > 0 {
 		return fault.Passing(fmt.Errorf("entry %d:%d of %s was not delivered", entry.Ledger, entry.Entry, c.partition.Name))
 	}
-	return c.source.lost("Pulsar dropped unread messages of %s (by TTL, eviction or a skip, or as corrupt), after entry %d:%d and before entry %d:%d",
+	err := c.source.lost("Pulsar dropped unread messages of %s (by TTL, eviction or a skip, or as corrupt), after entry %d:%d and before entry %d:%d",
 		c.partition.Name, after.Ledger, after.Entry, before.Ledger, before.Entry)
+	c.lossAccepted = err == nil
+	return err
+}
+
+// checkAcknowledged fails if the subscription has moved past a message that was not taken. If that loss is
+// accepted, the cursor moves there too.
+func (c *cursor) checkAcknowledged(ctx context.Context, storage *storage, acknowledged cdc.Position) error {
+	c.lossAccepted = false
+	if covers(c.taken, acknowledged) {
+		return nil
+	}
+	next := cdc.Position{Ledger: acknowledged.Ledger, Entry: acknowledged.Entry + 1}
+	if err := c.checkNothingMissed(ctx, storage, acknowledged, next, false); err != nil || !c.lossAccepted {
+		return err
+	}
+	c.taken, c.seen = acknowledged, acknowledged
+	return nil
 }
 
 // skipToEnd moves a waiting cursor to the end of its range if no message is left to come before it.
 func (c *cursor) skipToEnd(ctx context.Context) error {
-	storage, err := c.source.admin.storage(ctx, c.partition.Name)
-	if err != nil {
-		return err
-	}
-	acknowledged, err := storage.acknowledged(c.source.subscription())
+	storage, acknowledged, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
@@ -161,16 +179,11 @@ func (c *cursor) skipToEnd(ctx context.Context) error {
 		}
 		next = entry
 	}
-	if kind >= unreadable {
-		if next.Compare(acknowledged) > 0 || next.Compare(c.taken) < 0 {
-			return nil // it is on its way, or was taken before
-		}
-		if err := c.missed(next, acknowledged, c.seen, wholeEntry(acknowledged.Ledger, acknowledged.Entry+1)); err != nil {
-			return err
-		}
-		c.seen = acknowledged
-		return nil
+	switch {
+	case kind < unreadable:
+		c.seen = *c.until
+	case next.Compare(acknowledged) <= 0: // so it will not come, and a new consumer says why
+		return fault.Passing(fmt.Errorf("the subscription to %s was moved past entry %d:%d", c.partition.Name, next.Ledger, next.Entry))
 	}
-	c.seen = *c.until
 	return nil
 }

@@ -30,6 +30,11 @@ type pulsarReader struct {
 	// consumers finds the cursor of each open consumer. Messages of closed ones are dropped.
 	consumers map[pulsar.Consumer]*cursor
 	unended   int
+	// skips are tombstones that stand for accepted losses, so that the job commits a position past them.
+	skips []*cdc.Message
+	// resized is a cursor whose receiver queue is to get newSize before the next message.
+	resized *cursor
+	newSize int
 	// idle runs once there is a bounded range.
 	idle    *time.Ticker
 	message cdc.Message
@@ -73,6 +78,9 @@ func (r *pulsarReader) open(ctx context.Context, c *cursor, queueSize int) error
 		return fmt.Errorf("subscribe to %s: %w", c.partition.Name, err)
 	}
 	r.consumers[c.consumer] = c
+	if c.lossAccepted {
+		r.skips = append(r.skips, &cdc.Message{Partition: c.partition, Position: c.taken})
+	}
 	r.noteEnd(c)
 	return nil
 }
@@ -86,7 +94,19 @@ func (r *pulsarReader) noteEnd(c *cursor) {
 }
 
 func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Message, error) {
-	for r.unended > 0 {
+	for r.unended > 0 || len(r.skips) > 0 {
+		if c := r.resized; c != nil {
+			r.resized = nil
+			if err := r.open(ctx, c, r.newSize); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if len(r.skips) > 0 {
+			skip := r.skips[0]
+			r.skips = r.skips[1:]
+			return skip, nil
+		}
 		var received pulsar.ConsumerMessage
 		select {
 		case received = <-r.messages:
@@ -107,9 +127,7 @@ func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 		}
 		r.noteEnd(c)
 		if size, resize := c.queue.observe(len(received.Payload()), r.source); resize && !c.ended {
-			if err := r.open(ctx, c, size); err != nil {
-				return nil, err
-			}
+			r.resized, r.newSize = c, size
 		}
 		if isNew {
 			return r.convert(ctx, c, received.Message)

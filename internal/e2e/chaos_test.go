@@ -1,0 +1,85 @@
+//go:build chaos
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sidereal/internal/testbed"
+	"sidereal/internal/testbed/standin"
+)
+
+func TestCrashesWithMoreSeeds(t *testing.T) {
+	for seed := uint64(2); seed <= 4; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			for _, violation := range runCrashes(newRig(t, standin.Options{}), crashPlan{seed: seed, rounds: 3, randomKills: 28}) {
+				t.Error(violation)
+			}
+		})
+	}
+}
+
+// The crash test means something only if it fails when the protocol is broken.
+func TestCrashesExposeABrokenProtocol(t *testing.T) {
+	for _, c := range []struct{ name, file, sound, broken, violation string }{
+		{"no intent before the commit", "internal/job/commit.go",
+			"record{End: id, Intent: promise}", "record{End: id}", "the append-only table repeats"},
+		{"done before the commit", "internal/job/commit.go",
+			"record{End: id, Intent: promise}", "record{End: id, Done: to}", "the append-only table lacks"},
+		{"an expired load counts as committed", "starrocks/transaction.go",
+			"return cdc.Absent, nil", "return cdc.Committed, nil", "lacks"},
+		{"a load is made again in halves", "internal/job/recover.go",
+			"return t.commit(ctx, tables, promise.To, &pacer{})", reloadInHalves, "went back to an older version"},
+		{"the lake ignores its marks", "offload/holdings.go",
+			"origin.Position.Compare(before.mark) > 0", "true", "the lake repeats"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := newRig(t, standin.Options{})
+			violations := runCrashes(r, crashPlan{seed: 1, rounds: 2, randomKills: 12, binary: r.mutant(c.file, c.sound, c.broken)})
+			t.Logf("found:\n%.1500s", strings.Join(violations, "\n"))
+			if !slices.ContainsFunc(violations, func(v string) bool { return strings.Contains(v, c.violation) }) {
+				t.Errorf("the crash test did not find that %s", c.violation)
+			}
+		})
+	}
+}
+
+// reloadInHalves first loads only the range's early changes, as a recovery that cut batches anew would.
+const reloadInHalves = `var early []*cdc.Changes
+	for _, whole := range tables {
+		if half := *whole; len(half.Table.Key) > 0 {
+			n := (len(half.Kinds) + 1) / 2
+			half.Record, half.Kinds, half.Origins = half.Record.NewSlice(0, int64(n)), half.Kinds[:n], half.Origins[:n]
+			early = append(early, &half)
+		}
+	}
+	_, tokens, _ := t.prepare(ctx, early, &pacer{})
+	for _, token := range tokens {
+		_, _ = t.commitToken(ctx, token)
+	}
+	return t.commit(ctx, tables, promise.To, &pacer{})`
+
+// mutant builds the product with one piece of its source replaced.
+func (r *rig) mutant(file, sound, broken string) (binary string) {
+	original, err := filepath.Abs(filepath.Join("..", "..", file))
+	r.must(err)
+	source, err := os.ReadFile(original)
+	r.must(err)
+	if n := strings.Count(string(source), sound); n != 1 {
+		r.Fatalf("%s has %q %d times; bring the mutation up to date", file, sound, n)
+	}
+	folder := r.TempDir()
+	replacement, overlay, binary := filepath.Join(folder, "mutant.go"), filepath.Join(folder, "overlay.json"), filepath.Join(folder, "sidereal")
+	r.must(os.WriteFile(replacement, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
+	description, err := json.Marshal(map[string]any{"Replace": map[string]string{original: replacement}})
+	r.must(err)
+	r.must(os.WriteFile(overlay, description, 0o600))
+	r.must(testbed.BuildBinary(r.Context(), binary, "-overlay", overlay))
+	return binary
+}
