@@ -47,7 +47,7 @@ func (r *Rig) Close() error {
 // Binary is where Build puts sidereal.
 func (r *Rig) Binary() string { return filepath.Join(r.Folder, "sidereal") }
 
-// Build builds sidereal. It lets the go command end by itself, which leaves its work folder behind if killed.
+// Build builds sidereal. It lets the go command end by itself, since killing it would orphan its compilers.
 func (r *Rig) Build(ctx context.Context) error {
 	return errors.Join(testbed.BuildBinary(context.WithoutCancel(ctx), r.Binary()), ctx.Err())
 }
@@ -78,7 +78,7 @@ func Run(cmd *exec.Cmd) error {
 func Main(name string, body func(context.Context) error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := body(ctx)
+	err := withOwnBuildFolder(ctx, body)
 	interrupted := ctx.Err() != nil
 	stop()
 	switch {
@@ -90,4 +90,16 @@ func Main(name string, body func(context.Context) error) {
 		fmt.Fprintf(os.Stderr, "\n%s: %v\n", name, err)
 		os.Exit(1)
 	}
+}
+
+// withOwnBuildFolder removes the go command's work files, which it leaves behind on Ctrl-C.
+func withOwnBuildFolder(ctx context.Context, body func(context.Context) error) error {
+	folder, err := os.MkdirTemp(os.Getenv("GOTMPDIR"), "sidereal-build-")
+	if err != nil {
+		return err
+	}
+	if err = os.Setenv("GOTMPDIR", folder); err == nil {
+		err = body(ctx)
+	}
+	return errors.Join(err, os.RemoveAll(folder))
 }
