@@ -1,0 +1,84 @@
+package main
+
+import "slices"
+
+const mebibyte = 1 << 20
+
+// The target, for sidereal to StarRocks on the bare workload.
+const (
+	targetFloorRatio = 1.0 / 3
+	targetRSSMiB     = 256
+)
+
+// spread sums up one measure over the runs.
+type spread struct {
+	Median float64 `json:"median"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+}
+
+// spreadOf needs at least one run.
+func spreadOf(runs []usage, measure func(usage) float64) spread {
+	values := make([]float64, len(runs))
+	for i, cost := range runs {
+		values[i] = measure(cost)
+	}
+	slices.Sort(values)
+	n := len(values)
+	return spread{Median: (values[(n-1)/2] + values[n/2]) / 2, Min: values[0], Max: values[n-1]}
+}
+
+type contestantResult struct {
+	Name               string `json:"name"`
+	EventsPerSecond    spread `json:"events_per_second"`
+	EventsPerCPUSecond spread `json:"events_per_cpu_second"`
+	PeakRSSMiB         spread `json:"peak_rss_mib"`
+	// FloorRatio divides the median events per CPU-second by the floor's.
+	FloorRatio float64 `json:"floor_ratio"`
+	Runs       []usage `json:"runs"`
+}
+
+type workloadResult struct {
+	Name          string             `json:"name"`
+	Events        int64              `json:"events"`
+	BytesPerEvent int64              `json:"bytes_per_event"`
+	Contestants   []contestantResult `json:"contestants"`
+}
+
+// summarize takes the runs of every contestant, by name.
+func summarize(name string, published tally, costs map[string][]usage) workloadResult {
+	result := workloadResult{Name: name, Events: published.events(), BytesPerEvent: published.payloadBytes / published.events()}
+	perSecond := func(cost usage) float64 { return float64(result.Events) / cost.WallSeconds }
+	perCPUSecond := func(cost usage) float64 { return float64(result.Events) / cost.CPUSeconds }
+	peakRSS := func(cost usage) float64 { return float64(cost.PeakRSSBytes) / mebibyte }
+	floor := spreadOf(costs[floorContestant], perCPUSecond)
+	for _, c := range contestants {
+		runs := costs[c.name]
+		efficiency := spreadOf(runs, perCPUSecond)
+		result.Contestants = append(result.Contestants, contestantResult{
+			Name: c.name, EventsPerSecond: spreadOf(runs, perSecond), EventsPerCPUSecond: efficiency,
+			PeakRSSMiB: spreadOf(runs, peakRSS), FloorRatio: efficiency.Median / floor.Median, Runs: runs,
+		})
+	}
+	return result
+}
+
+// verdict says whether the target was met. Memory is judged by the worst run, since it is a limit.
+type verdict struct {
+	Met           bool    `json:"met"`
+	FloorRatio    float64 `json:"floor_ratio"`
+	HighestRSSMiB float64 `json:"highest_rss_mib"`
+}
+
+// judge returns nil if the bare workload was not run.
+func judge(results []workloadResult) *verdict {
+	for _, w := range results {
+		for _, c := range w.Contestants {
+			if w.Name == bareWorkload && c.Name == starRocksContestant {
+				met := c.FloorRatio >= targetFloorRatio && c.PeakRSSMiB.Max < targetRSSMiB
+				return &verdict{Met: met, FloorRatio: c.FloorRatio, HighestRSSMiB: c.PeakRSSMiB.Max}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+
+	"sidereal/internal/testbed/demo/rig"
+	"sidereal/internal/testbed/shop"
+)
+
+// tally counts what was published, and judges what a destination counted.
+type tally struct{ inserts, updates, deletes, payloadBytes int64 }
+
+func (t *tally) add(event shop.Event) {
+	t.payloadBytes += int64(len(event.Value))
+	switch event.Op {
+	case shop.Insert:
+		t.inserts++
+	case shop.Update:
+		t.updates++
+	case shop.Delete:
+		t.deletes++
+	}
+}
+
+func (t tally) events() int64 { return t.inserts + t.updates + t.deletes }
+
+// checkLoadedRows allows for folding: a batch loads one row for each key in it. Since the shop reuses no id,
+// there are as many keys as inserts.
+func (t tally) checkLoadedRows(loaded int64) error {
+	if loaded < t.inserts || loaded > t.events() {
+		return fmt.Errorf("StarRocks loaded %d rows; want from %d, one per key, to %d, one per event", loaded, t.inserts, t.events())
+	}
+	return nil
+}
+
+func (t tally) checkChangelog(rowsByKind map[string]int64) error {
+	want := map[string]int64{rig.Insert: t.inserts, rig.UpdateBefore: t.updates, rig.UpdateAfter: t.updates, rig.Delete: t.deletes}
+	maps.DeleteFunc(want, func(_ string, rows int64) bool { return rows == 0 })
+	if !maps.Equal(rowsByKind, want) {
+		return fmt.Errorf("the lake's rows by kind are %v; want %v", rowsByKind, want)
+	}
+	return nil
+}
+
+func (t tally) checkPayloadBytes(received int64) error {
+	if received != t.payloadBytes {
+		return fmt.Errorf("%d payload bytes were received; want %d", received, t.payloadBytes)
+	}
+	return nil
+}
