@@ -3,6 +3,7 @@ package standin
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -55,9 +56,10 @@ func headerBytes(header http.Header) int {
 	return size
 }
 
-// redirect answers without reading the body, and closes the connection.
+// redirect answers without reading the body, and closes the connection. The FE decodes the path and
+// encodes it anew, so an escaped slash becomes a plain one.
 func redirect(w http.ResponseWriter, r *http.Request, address string) {
-	w.Header().Set("Location", "http://"+address+r.URL.RequestURI())
+	w.Header().Set("Location", (&url.URL{Scheme: "http", Host: address, Path: r.URL.Path, RawQuery: r.URL.RawQuery}).String())
 	w.Header().Set("Connection", "close")
 	w.WriteHeader(http.StatusTemporaryRedirect)
 }

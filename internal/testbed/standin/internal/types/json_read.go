@@ -53,6 +53,9 @@ func (t Type) readNativeNumber(node Node, column string) (Value, error) {
 		return nil, status.DataQuality.Errorf("Unsupported value type. Numeric type is required. column=%s", column)
 	}
 	text := strings.Trim(node.asText(), whitespace)
+	if node.Raw == "-0" {
+		text = "0" // a number without a fraction or exponent is read as an integer
+	}
 	number, isNumber := readFloat(Double, text)
 	if isNumber && t.Kind.IsInteger() && strings.ContainsAny(text, ".eE") {
 		// Anything but plain digits passes through a double, and loses what a double cannot hold.

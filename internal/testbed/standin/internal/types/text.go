@@ -26,7 +26,13 @@ func (t Type) ReadText(text string) (Value, bool) {
 		return readFloat(t.Kind, trimmed)
 	case Decimal:
 		return readDecimal(t, trimmed)
-	case Char, Varchar:
+	case Char:
+		// A CHAR is stored padded with NUL, and read up to the first.
+		_, fits := t.fitted(text)
+		if text, _, _ = strings.Cut(text, "\x00"); fits {
+			return text, true
+		}
+	case Varchar:
 		return t.fitted(text)
 	case Varbinary:
 		if decoded, err := base64.StdEncoding.DecodeString(trimmed); err == nil {
