@@ -1,6 +1,7 @@
 package starrocks
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,13 +77,16 @@ func newBinding(database string, source *cdc.Table, described *target) (b *bindi
 		}
 		existing := described.columns[i]
 		if !existing.columnType.holds(column.Type) {
-			return nil, nil, fault.Setupf("column %s of StarRocks table %s is %s, which cannot hold every %s; "+
-				"change it to %s, or give it a type that fits under `columns`",
-				existing.name, b.name, existing.columnType, column.Type, typeFor(column.Type, existing.isKey))
+			return nil, nil, fault.Setupf("%w, or give it a type that fits under `columns`", b.errType(existing, column.Type))
 		}
 		b.columns = append(b.columns, existing)
 	}
 	return b, missing, nil
+}
+
+func (b *binding) errType(existing targetColumn, source cdc.Type) error {
+	return fmt.Errorf("column %s of StarRocks table %s is %s, which cannot hold every %s; change it to %s",
+		existing.name, b.name, existing.columnType, source, typeFor(source, existing.isKey))
 }
 
 func (b *binding) errModel(described *target) error {
@@ -115,10 +119,16 @@ func (b *binding) bindOrigins(described *target) error {
 		return b.errModel(described)
 	}
 	for _, column := range originColumns {
-		if i := described.column(column.Name); i >= 0 {
-			column.Name = described.columns[i].name
-			b.origins = append(b.origins, column)
+		i := described.column(column.Name)
+		if i < 0 {
+			continue
 		}
+		existing := described.columns[i]
+		if t := existing.columnType; !t.holds(column.Type) || t.name == "JSON" || t.isText() && t.size < column.Type.Precision {
+			return fault.Setup(b.errType(existing, column.Type))
+		}
+		column.Name = existing.name
+		b.origins = append(b.origins, column)
 	}
 	return nil
 }

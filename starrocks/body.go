@@ -1,6 +1,7 @@
 package starrocks
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -109,19 +110,23 @@ func (b *body) describe() string {
 
 // blameLongestKey finds a message to name, since the limit on keys is a setting of the server.
 func (b *body) blameLongestKey(cause error) error {
-	appendKey := fold.Keys(b.changes, b.binding.key)
-	var key []byte
-	longest, length := 0, 0
-	for row := range b.changes.Kinds {
-		if key = appendKey(key[:0], row); len(key) > length {
-			longest, length = row, len(key)
+	var names []string
+	var text []byte
+	lengths := make([]int, len(b.changes.Kinds))
+	for n, i := range b.binding.key {
+		names = append(names, b.binding.columns[i].name)
+		if !b.binding.columns[i].columnType.isText() {
+			continue // its width is fixed
+		}
+		spell := celltext.Plain(b.binding.source.Columns[i].Type, b.changes.Record.Column(i))
+		for row := range lengths {
+			text = spell(text[:0], row)
+			if lengths[row] += len(text); n < len(b.binding.key)-1 {
+				lengths[row] += bytes.Count(text, []byte{0}) // the server escapes NUL in all but the last part
+			}
 		}
 	}
-	var names []string
-	for _, i := range b.binding.key {
-		names = append(names, b.binding.columns[i].name)
-	}
-	return b.changes.Blame(longest, strings.Join(names, ", "),
+	return b.changes.Blame(slices.Index(lengths, slices.Max(lengths)), strings.Join(names, ", "),
 		fmt.Errorf("StarRocks table %s: %w; raise the BE's primary_key_limit_size", b.binding.name, cause))
 }
 

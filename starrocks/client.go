@@ -1,6 +1,7 @@
 package starrocks
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,29 +91,35 @@ func (c *client) do(ctx context.Context, call call) (r *reply, err error) {
 
 func (c *client) follow(ctx context.Context, url string, call call) (*reply, error) {
 	for hop := range maxRedirects {
-		response, text, err := c.exchange(ctx, url, call)
+		response, err := c.exchange(ctx, url, call)
 		if err != nil && hop > 0 {
 			return nil, fmt.Errorf("after a redirect to the address that a StarRocks node advertises: %w", err)
 		} else if err != nil {
 			return nil, err
 		}
-		location, err := response.Location()
-		if err != nil {
-			return parseReply(url, response, text)
+		if response.location == "" {
+			return parseReply(url, response)
 		}
-		url = location.String()
+		url = response.location
 	}
 	return nil, fault.Passing(fmt.Errorf("more than %d redirects, the last to %s", maxRedirects, url))
 }
 
-func (c *client) exchange(ctx context.Context, url string, call call) (*http.Response, []byte, error) {
+// answer is an HTTP response that has been read. location is empty unless it redirects.
+type answer struct {
+	status   int
+	location string
+	text     []byte
+}
+
+func (c *client) exchange(ctx context.Context, url string, call call) (*answer, error) {
 	var body io.Reader
 	if call.body != nil {
 		body = call.body()
 	}
 	request, err := http.NewRequestWithContext(ctx, call.method, url, body)
 	if err != nil {
-		return nil, nil, fault.Setup(err)
+		return nil, fault.Setup(err)
 	}
 	for name, value := range call.header {
 		request.Header[name] = []string{value}
@@ -123,22 +130,32 @@ func (c *client) exchange(ctx context.Context, url string, call call) (*http.Res
 	request.SetBasicAuth(c.user, c.password)
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, nil, fault.Passing(err)
+		return nil, fault.Passing(err)
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return response, text, fault.Passing(err)
+	a := &answer{status: response.StatusCode}
+	if location, err := response.Location(); err == nil {
+		a.location = location.String()
+	}
+	a.text, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return a, fault.Passing(err)
 }
 
-func parseReply(url string, response *http.Response, text []byte) (*reply, error) {
-	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-		return nil, fault.Setupf("StarRocks refuses the account (%s: %.200s); correct `user` and `password`, or grant it INSERT",
-			response.Status, text)
+func parseReply(url string, response *answer) (*reply, error) {
+	status, text := response.status, response.text
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		return nil, fault.Setupf("StarRocks refuses the account (HTTP %d: %.200s); correct `user` and `password`, or grant it INSERT",
+			status, text)
+	}
+	if status == http.StatusRequestHeaderFieldsTooLarge ||
+		status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(text), []byte("header")) {
+		return nil, fault.Setupf("%s refuses the headers, which list every column (%.200s); "+
+			"raise the FEs' http_max_header_size, or load fewer `columns`", url, bytes.TrimSpace(text))
 	}
 	var r reply
 	if err := json.Unmarshal(text, &r); err != nil || r.Status == "" {
-		return nil, fault.Passing(fmt.Errorf("%s is not a reply of StarRocks; is `load_url` an FE's http_port? %s: %.200q",
-			url, response.Status, text))
+		return nil, fault.Passing(fmt.Errorf("%s is not a reply of StarRocks; is `load_url` an FE's http_port? HTTP %d: %.200q",
+			url, status, text))
 	}
 	return &r, nil
 }

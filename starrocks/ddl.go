@@ -25,8 +25,16 @@ func checkName(kind, name string) error {
 	return nil
 }
 
+// checkPathName is checkName for a name that is also part of a URL, whose escapes an FE undoes when it redirects.
+func checkPathName(kind, name string) error {
+	if strings.Contains(name, "/") || name == "." || name == ".." {
+		return fault.Setupf("Stream Load cannot address the %s %q, whose name reads as a path; choose another name", kind, name)
+	}
+	return checkName(kind, name)
+}
+
 func checkNames(table *cdc.Table) error {
-	if err := checkName("table", table.Name); err != nil {
+	if err := checkPathName("table", table.Name); err != nil {
 		return err
 	}
 	for _, column := range table.Columns {
@@ -89,8 +97,8 @@ func createStatement(database string, table *cdc.Table, properties map[string]st
 
 func (c *catalog) create(ctx context.Context, table *cdc.Table) (*target, error) {
 	statement := createStatement(c.Database, table, c.TableProperties)
-	if _, err := c.db.ExecContext(ctx, statement); err != nil {
-		return nil, sqlError(fmt.Sprintf("create table %s.%s", c.Database, table.Name), err)
+	if err := c.db.exec(ctx, fmt.Sprintf("create table %s.%s", c.Database, table.Name), statement); err != nil {
+		return nil, err
 	}
 	c.Logger.Info("created a table", "statement", strings.Join(strings.Fields(statement), " "))
 	return c.describeChanged(ctx, table.Name)
@@ -125,8 +133,8 @@ func (c *catalog) addColumns(ctx context.Context, table string, columns []cdc.Co
 	}
 	statement := fmt.Sprintf("ALTER TABLE %s.%s ADD COLUMN (%s)", quote(c.Database), quote(table), strings.Join(definitions, ", "))
 	c.Logger.Info("adding columns", "statement", statement)
-	if _, err := c.db.ExecContext(ctx, statement); err != nil {
-		return nil, sqlError(statement, err)
+	if err := c.db.exec(ctx, statement, statement); err != nil {
+		return nil, err
 	}
 	if cancelled, err := c.awaitAlter(ctx, table); err != nil {
 		return nil, err
@@ -140,10 +148,10 @@ func (c *catalog) addColumns(ctx context.Context, table string, columns []cdc.Co
 func (c *catalog) awaitAlter(ctx context.Context, table string) (cancelled string, err error) {
 	statement := fmt.Sprintf("SHOW ALTER TABLE COLUMN FROM %s WHERE TableName = %s ORDER BY JobId DESC LIMIT 1", quote(c.Database), literal(table))
 	for giveUp := time.Now().Add(callTimeout); ; {
-		jobs, err := c.query(ctx, statement)
+		jobs, err := c.db.query(ctx, statement, statement)
 		switch {
 		case err != nil:
-			return "", sqlError(statement, err)
+			return "", err
 		case len(jobs) == 0 || jobs[0]["state"] == "FINISHED":
 			return "", nil
 		case jobs[0]["state"] == "CANCELLED":

@@ -17,6 +17,8 @@ const (
 	csvSeparator = '\x01'
 	csvDelimiter = '\x02'
 	csvNull      = `\N`
+	// byteOrderMark may be skipped by a reader of CSV if it starts the body.
+	byteOrderMark = "\uFEFF"
 )
 
 // fitsCSV reports whether CSV carries every value as it is.
@@ -31,6 +33,9 @@ func fitsCSV(b *binding, changes *cdc.Changes) bool {
 		}
 		all := strings.ValueBytes()
 		if bytes.IndexByte(all, csvSeparator) >= 0 || bytes.IndexByte(all, csvDelimiter) >= 0 {
+			return false
+		}
+		if i == 0 && bytes.Contains(all, []byte(byteOrderMark)) {
 			return false
 		}
 		if bytes.Contains(all, []byte(csvNull)) {
@@ -70,12 +75,25 @@ func (f format) value(source cdc.Type, target columnType, values arrow.Array) ce
 	case source.ID == cdc.Array:
 		plain := text
 		text = func(dst []byte, row int) []byte { return celltext.AppendJSONString(dst, string(plain(nil, row))) }
+	case source.ID == cdc.Double && target.name == "DOUBLE":
+		text = keepNegativeZero(text)
 	case target.name == "BOOLEAN", target.name == "DOUBLE", integerBits[target.name] > 0 && target.name != "LARGEINT":
 	default:
 		// The server reads a bare number as a double first, which would round decimals, and floats twice.
 		text = f.token(text)
 	}
 	return celltext.OrNull(values, f.null, text)
+}
+
+// keepNegativeZero gives -0 a fraction, without which the server reads it as the integer 0.
+func keepNegativeZero(number celltext.Appender) celltext.Appender {
+	return func(dst []byte, row int) []byte {
+		start := len(dst)
+		if dst = number(dst, row); string(dst[start:]) == "-0" {
+			return append(dst, ".0"...)
+		}
+		return dst
+	}
 }
 
 // spell is celltext.Plain, except where the target reads another form.

@@ -35,13 +35,18 @@ var refusals = []struct {
 	{"current running txns on db", fault.Overload, errTooManyTransactions},
 	{"too many filtered rows", nil, nil},
 	{"primary key size exceed", nil, errKeyTooLong},
-	{"exceed the max size", fault.Setup, nil},
-	{"body size", fault.Setup, nil},
-	{"access denied", fault.Setup, nil},
-	{"column has no default value", fault.Setup, nil},
-	{"duplicate column", fault.Setup, nil},
-	{"data size exceeds quota", fault.Setup, nil},
-	{"label format error", fault.Setup, nil},
+	{"exceed the max size", fixedBy("lower the bytes under `flush`"), nil},
+	{"body size", fixedBy("lower the bytes under `flush`, or raise the BEs' streaming_load_max_mb"), nil},
+	{"access denied", fixedBy("correct `user` and `password`, or grant the account INSERT on the table"), nil},
+	{"column has no default value", fixedBy("the source lacks that column, so give it a default or let it be NULL"), nil},
+	{"duplicate column", fixedBy("list each column once under `columns`"), nil},
+	{"data size exceeds quota", fixedBy("raise the database's data quota"), nil},
+	{"label format error", fixedBy("shorten the job's `name`"), nil},
+	{"unknown database", fixedBy("it was dropped; recover it, or start again to create it anew"), nil},
+}
+
+func fixedBy(fix string) func(error) error {
+	return func(err error) error { return fault.Setupf("%w; %s", err, fix) }
 }
 
 // refused turns a reply that is no success into an error of the right kind.

@@ -2,7 +2,7 @@
 //
 // A table's changes are bound to the target's columns (binding.go), checked (values.go), folded to one
 // operation per key and streamed as a body (body.go, format.go), in a transaction (transaction.go) or a
-// plain load (streamload.go).
+// plain load (streamload.go). Tables are described and changed over MySQL (catalog.go, ddl.go, queryport.go).
 package starrocks
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -67,7 +68,7 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 		return err
 	}
 	for _, table := range declared {
-		if _, err := s.catalog.bind(ctx, table); err != nil {
+		if err := s.catalog.check(ctx, table); err != nil {
 			return err
 		}
 	}
@@ -76,9 +77,9 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 
 // progress is how far a batch has come, so that another try repeats only what failed.
 type progress struct {
-	loads  []*load
-	mutex  sync.Mutex
-	labels int
+	loads []*load
+	// labels counts the labels that have been taken.
+	labels atomic.Int64
 }
 
 // load is one table's part of a batch.
@@ -110,21 +111,28 @@ func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, erro
 			return nil, err
 		}
 	}
-	nextLabel := func() string {
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		p.labels++
-		return s.label(batch.ID, p.labels-1)
-	}
+	nextLabel := func() string { return s.label(batch.ID, int(p.labels.Add(1))-1) }
 	var loads errgroup.Group
 	loads.SetLimit(parallelLoads)
+	// No load starts after one has failed, so an outage leaves few labels taken but not begun.
+	var failed, atCap atomic.Bool
 	for _, l := range p.loads {
-		if !l.finished {
-			loads.Go(func() error { return s.send(ctx, l, nextLabel) })
-		}
+		loads.Go(func() error {
+			if l.finished || failed.Load() {
+				return nil
+			}
+			err := s.send(ctx, l, nextLabel)
+			if err != nil {
+				failed.Store(true)
+			}
+			if errors.Is(err, errTooManyTransactions) {
+				atCap.Store(true)
+			}
+			return err
+		})
 	}
 	if err := loads.Wait(); err != nil {
-		if errors.Is(err, errTooManyTransactions) {
+		if atCap.Load() {
 			s.release(ctx, p)
 		}
 		return nil, err
@@ -187,8 +195,11 @@ func (s *sink) release(ctx context.Context, p *progress) {
 const abandonProbes = 2 * parallelLoads
 
 func (s *sink) Abandon(ctx context.Context, batchID string) error {
-	s.batches.Delete(batchID)
-	for n, unknown := 0, 0; unknown < abandonProbes; n++ {
+	taken := 0
+	if p, ours := s.batches.LoadAndDelete(batchID); ours {
+		taken = int(p.(*progress).labels.Load())
+	}
+	for n, unknown := 0, 0; n < taken || unknown < abandonProbes; n++ {
 		label := s.label(batchID, n)
 		state, err := s.state(ctx, label)
 		if err != nil {
@@ -208,5 +219,5 @@ func (s *sink) Abandon(ctx context.Context, batchID string) error {
 
 func (s *sink) Close() error {
 	s.client.http.CloseIdleConnections()
-	return s.catalog.db.Close()
+	return s.catalog.db.pool.Close()
 }

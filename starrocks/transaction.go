@@ -70,8 +70,11 @@ func (s *sink) loadAndPrepare(ctx context.Context, l *load) error {
 	if _, err := s.transact(ctx, "load", l.label, call{header: header, body: l.body.open, timeout: s.LoadTimeout}); err != nil {
 		return err
 	}
-	// Half the timeout is left as a margin for the clock of whichever host reads the token.
-	keptUntil := time.Now().Add(s.PreparedTimeout / 2).UTC()
+	var keptUntil time.Time // an older server applies a timeout of its own, so nothing is promised
+	if !s.catalog.session.Load().version.before(preparedTimeoutSince) {
+		// Half the timeout is left as a margin for the clock of whichever host reads the token.
+		keptUntil = time.Now().Add(s.PreparedTimeout / 2).UTC()
+	}
 	r, err := s.transact(ctx, "prepare", l.label, call{
 		header: map[string]string{"prepared_timeout": seconds(s.PreparedTimeout)}, timeout: s.LoadTimeout,
 	})
@@ -136,6 +139,10 @@ func (s *sink) Commit(ctx context.Context, token cdc.Token) (cdc.Outcome, error)
 	case stateUnknown:
 		return cdc.Unknown, nil
 	case "":
+		return 0, err
+	}
+	// A transaction outlives its table, and would be asked after until it expires.
+	if err := s.catalog.checkIdentity(ctx, token.Table); fault.IsSetup(err) {
 		return 0, err
 	}
 	return 0, fault.Passing(fmt.Errorf("label %s is still %s: %w", token.Label, state, refusal))

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -54,8 +57,10 @@ func checkValues(b *binding, changes *cdc.Changes) error {
 // valueCheck returns the check of a column's values that are not NULL, or nil if all of them pass.
 func valueCheck(source cdc.Type, target columnType, values arrow.Array) func(row int) error {
 	switch target.name {
-	case "VARCHAR", "CHAR":
+	case "VARCHAR":
 		return lengthCheck(source, target, values)
+	case "CHAR":
+		return charCheck(source, target, values)
 	case "VARBINARY":
 		binary, limit := values.(*array.Binary), min(target.size, maxVarchar/2) // it travels as hex, in a VARCHAR
 		return func(row int) error {
@@ -86,9 +91,9 @@ func valueCheck(source cdc.Type, target columnType, values arrow.Array) func(row
 func lengthCheck(source cdc.Type, target columnType, values arrow.Array) func(row int) error {
 	spell := celltext.Plain(source, values)
 	var text []byte
-	strings, isString := values.(*array.String)
+	texts, isString := values.(*array.String)
 	return func(row int) error {
-		if isString && strings.ValueLen(row) <= target.size {
+		if isString && texts.ValueLen(row) <= target.size {
 			return nil
 		}
 		if text = spell(text[:0], row); len(text) > target.size {
@@ -96,6 +101,18 @@ func lengthCheck(source cdc.Type, target columnType, values arrow.Array) func(ro
 				text, len(text), target)
 		}
 		return nil
+	}
+}
+
+// charCheck also refuses NUL, at which a CHAR, being padded with it, ends when it is read.
+func charCheck(source cdc.Type, target columnType, values arrow.Array) func(row int) error {
+	checkLength := lengthCheck(source, target, values)
+	texts, isString := values.(*array.String)
+	return func(row int) error {
+		if isString && strings.Contains(texts.Value(row), "\x00") {
+			return fmt.Errorf("value %.40q has a NUL, at which its %s would cut it; make the column VARCHAR", texts.Value(row), target)
+		}
+		return checkLength(row)
 	}
 }
 
@@ -127,6 +144,9 @@ func checkJSON(text string) error {
 	if !jx.Valid([]byte(text)) {
 		return fmt.Errorf("value %.40q is not JSON; make the column VARCHAR", text)
 	}
+	if hasLoneSurrogate(text) {
+		return fmt.Errorf("value %.40q has half of a surrogate pair, which a JSON column cannot hold; make the column VARCHAR", text)
+	}
 	var rounded []byte
 	var walk func(*jx.Decoder) error
 	walk = func(d *jx.Decoder) error {
@@ -148,6 +168,26 @@ func checkJSON(text string) error {
 		return err
 	}
 	return fmt.Errorf("a JSON column would round the number %.40s; make the column VARCHAR", string(rounded))
+}
+
+// hasLoneSurrogate takes valid JSON.
+func hasLoneSurrogate(text string) bool {
+	codeUnit := func(text string) rune {
+		if !strings.HasPrefix(text, `\u`) {
+			return 0
+		}
+		unit, _ := strconv.ParseUint(text[2:6], 16, 16)
+		return rune(unit)
+	}
+	for i := strings.IndexByte(text, '\\'); i >= 0; i = strings.IndexByte(text, '\\') {
+		if first := codeUnit(text[i:]); utf16.IsSurrogate(first) {
+			if i += len(`\u0000`); utf16.DecodeRune(first, codeUnit(text[i:])) == unicode.ReplacementChar {
+				return true
+			}
+		}
+		text = text[i+2:]
+	}
+	return false
 }
 
 func survivesInJSON(text []byte) bool {
