@@ -38,6 +38,7 @@ type decoder struct {
 
 	scanner, rowScanner jx.Decoder
 	envelope            envelope
+	keys                keyReader
 	position            []byte
 }
 
@@ -83,6 +84,7 @@ func (d *decoder) Decode(m *cdc.Message) error {
 	if err == nil {
 		return nil
 	}
+	d.Revert()
 	blame := &cdc.MessageError{Partition: m.Partition, Position: m.Position, Err: err}
 	if column := (*rows.ColumnError)(nil); errors.As(err, &column) {
 		blame.Column, blame.Err = column.Column, column.Err
@@ -99,17 +101,15 @@ func (d *decoder) decodeAfresh(m *cdc.Message, last *guess) error {
 	if err := d.readEnvelope(event, nil); err != nil {
 		return err
 	}
-	schema, err := d.schemaOf(m.Schema, d.envelope.schema)
-	if err != nil {
-		return err
-	}
-	var prefix []byte
+	var embedded, prefix []byte
+	repeatable := true
 	if payload := d.envelope.payload; payload != nil {
 		if string(payload) == "null" {
 			return nil
 		}
-		// A schema after the payload is not in the prefix; such messages never end as the guess expects.
-		event, prefix = payload, m.Value[:cap(m.Value)-cap(payload)]
+		event, embedded, prefix = payload, d.envelope.schema, m.Value[:cap(m.Value)-cap(payload)]
+		// A schema after the payload is not in the prefix, so the prefix would not vouch for it.
+		repeatable = embedded == nil || cap(embedded) > cap(payload)
 		if err := d.readEnvelope(event, nil); err != nil {
 			return err
 		}
@@ -117,12 +117,23 @@ func (d *decoder) decodeAfresh(m *cdc.Message, last *guess) error {
 	if _, err := d.envelope.kinds(); err != nil {
 		return err
 	}
+	schema, err := d.schemaOf(m.Schema, embedded)
+	if err != nil {
+		return err
+	}
 	plan, err := d.planFor(m, schema)
 	if err != nil {
 		return err
 	}
-	*last = guess{plan: plan, registry: m.Schema, prefix: append(last.prefix[:0], prefix...), steady: plan == last.plan}
-	return d.add(m, event, plan)
+	if err := d.add(m, event, plan); err != nil {
+		return err
+	}
+	// Only now is the plan kept: it points to columns that a bad message would have taken with it.
+	if d.plans[plan.key] == nil {
+		remember(d.plans, plan.key, plan)
+	}
+	*last = guess{plan: plan, registry: m.Schema, prefix: append(last.prefix[:0], prefix...), steady: repeatable && plan == last.plan}
+	return nil
 }
 
 // add reads an event by a plan, and keeps its rows only if all is well.
@@ -147,17 +158,28 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 	if err := d.readEnvelope(event, p); err != nil {
 		return nil, err
 	}
-	if e.payload != nil || !e.source.names(p.source) {
+	if e.payload != nil || !e.source.names(p.key.source) {
 		return nil, errOtherShape
 	}
 	kinds, err := e.kinds()
 	if err != nil {
 		return nil, err
 	}
+	if p.keyedByMessages {
+		if err := d.keys.checkSame(m.Key, p); err != nil {
+			return nil, err
+		}
+	}
 	wantBefore, wantAfter := kinds[0].Retracts(), !kinds[len(kinds)-1].Retracts()
 	if kinds[0] == cdc.UpdateAfter && p.needsOldRow {
 		return nil, errors.New("the update has no old row, so a change of `primary_key`, which is not the source's key, " +
 			"would go unseen; on Postgres, set REPLICA IDENTITY FULL")
+	}
+	if kinds[0] == cdc.Delete && p.needsOldRow && len(e.source.lsn) > 0 && e.before.present {
+		if before, _, err := d.rowTokens(event); err != nil || holdsOnlyKey(before, p.sourceKey) {
+			return nil, errors.New("the delete's old row holds only the source's key, and `primary_key` needs more; " +
+				"on Postgres, set REPLICA IDENTITY FULL")
+		}
 	}
 	if e.before.read == wantBefore && e.after.read == wantAfter {
 		return kinds, nil
@@ -170,7 +192,7 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 		return nil, err
 	}
 	if wantBefore && !e.before.present {
-		if before, err = keyObject(m.Key); err != nil || before == nil {
+		if before, err = d.keys.object(m.Key); err != nil || before == nil {
 			return nil, errors.New("the delete has neither an old row nor a message key; on Postgres, give the table " +
 				"a primary key or set REPLICA IDENTITY FULL")
 		}

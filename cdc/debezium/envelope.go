@@ -66,7 +66,11 @@ func (e *envelope) kinds() ([]cdc.Kind, error) {
 		}
 		return updateAfterKinds, e.needAfter()
 	case "":
-		return nil, errors.New("the message has no `op`, so it is not a Debezium change event")
+		return nil, errors.New("the message has no `op`, so it is not a Debezium change event; " +
+			"leave heartbeat, transaction and schema topics out of the source")
+	case "t":
+		return nil, errors.New("`op` is \"t\", a truncation, which cannot be applied; empty the target yourself, " +
+			"and add t to the connector's skipped.operations")
 	}
 	return nil, fmt.Errorf("`op` is %q; only c, r, u and d can be applied", jsonvalue.Excerpt(e.op))
 }

@@ -1,8 +1,6 @@
 package debezium
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -18,15 +16,17 @@ import (
 
 // plan reads the rows of one source table, in one schema, into their target table.
 type plan struct {
-	// source is the table as its events name it, which they may not do at all.
-	source cdc.SourceTable
-	table  *rows.Table
+	key   planKey
+	table *rows.Table
 	// fields are the columns that are read, by lower-case name.
 	fields map[string]*field
 	// order holds the last row's fields, since the next row nearly always repeats them.
 	order []namedField
 	// declared is set when the config lists the columns, so that other fields are passed over.
-	declared bool
+	declared  bool
+	sourceKey []string
+	// keyedByMessages is set when only the message keys name the key, so that each must be checked.
+	keyedByMessages bool
 	// needsOldRow is set when the target key can change without the source key changing.
 	needsOldRow bool
 }
@@ -44,6 +44,7 @@ type namedField struct {
 }
 
 type planKey struct {
+	// source is the table as its events name it, which they may not do at all.
 	source cdc.SourceTable
 	// topic is set where it stands in for the table's name.
 	topic  string
@@ -74,8 +75,7 @@ func (d *decoder) planFor(m *cdc.Message, schema *schema) (*plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", routed, err)
 	}
-	p.source = key.source
-	remember(d.plans, key, p)
+	p.key = key
 	return p, nil
 }
 
@@ -111,7 +111,7 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 
 	sourceKey, err := schema.key, error(nil)
 	if sourceKey == nil {
-		sourceKey, err = keyColumns(messageKey)
+		sourceKey, err = d.keys.columns(messageKey)
 	}
 	key := route.Key
 	if key == nil {
@@ -119,9 +119,8 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 			return nil, err
 		}
 	}
-	p.needsOldRow = len(sourceKey) > 0 && slices.ContainsFunc(key, func(name string) bool {
-		return !slices.ContainsFunc(sourceKey, func(other string) bool { return strings.EqualFold(name, other) })
-	})
+	p.sourceKey, p.keyedByMessages = sourceKey, route.Key == nil && schema.key == nil
+	p.needsOldRow = len(sourceKey) > 0 && slices.ContainsFunc(key, func(name string) bool { return !hasName(sourceKey, name) })
 	if p.table, err = d.Table(route.Name, columns, key); err != nil {
 		return nil, err
 	}
@@ -133,6 +132,10 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 		}
 		index := p.table.Shape().ColumnIndex(column.Name)
 		target := p.table.Shape().Columns[index].Type
+		if !p.declared && !keepsMeaning(column.Type, target) {
+			return nil, &rows.ColumnError{Column: column.Name, Err: fmt.Errorf(
+				"its type was %s and is now %s; say which it is to be under `columns`", target, column.Type)}
+		}
 		reader, err := jsonvalue.NewReader(schema.wire(column.Name).Declare(target, route.Encodings[lower]), target)
 		if err != nil {
 			return nil, &rows.ColumnError{Column: column.Name, Err: err}
@@ -140,6 +143,20 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 		p.fields[lower] = &field{column: column.Name, vector: p.table.Vector(index), reader: reader}
 	}
 	return p, nil
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+}
+
+// keepsMeaning reports whether a column that got its type from an earlier schema may take a later one's
+// values. Unless the config asks for it, a count does not become a time, nor a time a count.
+func keepsMeaning(now, earlier cdc.Type) bool {
+	if now.ID == cdc.Array && earlier.ID == cdc.Array {
+		return keepsMeaning(*now.Element, *earlier.Element)
+	}
+	times := []cdc.TypeID{cdc.Date, cdc.Time, cdc.Timestamp, cdc.TimestampLTZ}
+	return now.ID == earlier.ID || !slices.Contains(times, now.ID) && !slices.Contains(times, earlier.ID)
 }
 
 var errTwice = errors.New("the row has this column twice, or two whose names differ only in letter case")
@@ -196,24 +213,4 @@ func (p *plan) learn(place int, name string) (*field, error) {
 		p.order = append(p.order, namedField{name, f})
 	}
 	return f, nil
-}
-
-// placeholders are the tokens that Debezium writes for an unchanged TOAST value: in a text column,
-// a binary column, and arrays of text and of integers.
-var placeholders = func() []string {
-	const text = "__debezium_unavailable_value"
-	codes, _ := json.Marshal([]rune(text))
-	return []string{`"` + text + `"`, `"` + base64.StdEncoding.EncodeToString([]byte(text)) + `"`, `["` + text + `"]`, string(codes)}
-}()
-
-func isPlaceholder(token []byte) bool {
-	if len(token) < len(placeholders[0]) {
-		return false
-	}
-	for _, placeholder := range placeholders {
-		if string(token) == placeholder {
-			return true
-		}
-	}
-	return false
 }

@@ -64,7 +64,7 @@ func LastPerKey(changes *cdc.Changes, key []int) []int32 {
 			}
 			winner := &winners[s.winner-1]
 			if other = appendKey(other[:0], int(*winner)); bytes.Equal(text, other) {
-				if now, then := origins[row].Partition, origins[*winner].Partition; now == then || now.File || now.Name > then.Name {
+				if now, then := origins[row].Partition, origins[*winner].Partition; now == then || now.File || now.Name >= then.Name {
 					*winner = int32(row) // files are read one after another
 				}
 				break

@@ -131,7 +131,22 @@ func smallInteger(token []byte) (n int64, ok bool) {
 	return n, true
 }
 
+func readBooleanAsInteger(token []byte, column *rows.Vector) error {
+	switch string(token) {
+	case "true":
+		column.Append64(1)
+	case "false":
+		column.Append64(0)
+	default:
+		return errors.New("is not the boolean that its schema promises")
+	}
+	return nil
+}
+
 func integerReader(wire Wire, target cdc.Type) Reader {
+	if wire.Type.ID == cdc.Boolean {
+		return readBooleanAsInteger
+	}
 	decoder, unused := newNumberDecoder(wire, target), 64-target.IntegerBits()
 	return func(token []byte, column *rows.Vector) error {
 		n, ok := smallInteger(token)

@@ -32,8 +32,8 @@ type Wire struct {
 	Element *Wire
 }
 
-// Declare returns the Wire of a column whose encoding the config gives. A schema that names
-// an encoding knows better, since it follows changes at the source.
+// Declare returns the Wire of a column whose encoding the config gives. A schema that settles
+// the matter knows better, since it follows changes at the source.
 func (w Wire) Declare(target cdc.Type, encoding cdc.Encoding) Wire {
 	switch {
 	case encoding == "" || w.Encoding != "":
@@ -41,6 +41,18 @@ func (w Wire) Declare(target cdc.Type, encoding cdc.Encoding) Wire {
 	case target.ID == cdc.Array:
 		element := w.element().Declare(*target.Element, encoding)
 		return Wire{Type: w.Type, Element: &element}
+	}
+	var open bool
+	switch target.ID {
+	case cdc.Bytes:
+		open = w.Type.ID == cdc.String
+	case cdc.Decimal:
+		open = w.Type.ID == cdc.Bytes && encoding == cdc.Base64
+	case cdc.Time, cdc.Timestamp, cdc.TimestampLTZ:
+		open = w.Type.IntegerBits() > 0
+	}
+	if w.Type.ID != 0 && !open {
+		return w
 	}
 	return Wire{Encoding: encoding, Digits: target.Scale}
 }
@@ -124,10 +136,13 @@ func convertible(wire Wire, target cdc.Type) bool {
 	case cdc.String, cdc.JSON:
 		return wire.Encoding != Bits && !among(cdc.Bytes, cdc.Array)
 	case cdc.Boolean:
-		return among(cdc.String, cdc.JSON)
+		return isInteger || among(cdc.String, cdc.JSON) // MySQL's BOOLEAN is a TINYINT, and arrives as either
 	case cdc.Decimal, cdc.Numeric, cdc.Float, cdc.Double:
 		return isInteger || among(cdc.Float, cdc.Double, cdc.Decimal, cdc.Numeric, cdc.String)
 	case cdc.Date, cdc.Time, cdc.Timestamp:
+		if wire.Encoding == cdc.Text {
+			return among(cdc.String)
+		}
 		return isInteger // the count itself, as Flink's tables declare it
 	case cdc.TimestampLTZ:
 		return among(cdc.Timestamp, cdc.String)
@@ -149,6 +164,9 @@ func readBoolean(token []byte, column *rows.Vector) error {
 	return nil
 }
 
+// maxArrayBytes bounds one array, since an element as short as 1e9999 takes far more room as a value.
+const maxArrayBytes = 64 << 20
+
 func arrayReader(wire Wire, target cdc.Type) (Reader, error) {
 	element, err := NewReader(wire.element(), *target.Element)
 	if err != nil {
@@ -161,7 +179,11 @@ func arrayReader(wire Wire, target cdc.Type) (Reader, error) {
 		if err != nil {
 			return errors.New("is not an array; give the column another type under `columns`")
 		}
+		limit := column.Size() + maxArrayBytes
 		for items.Next() {
+			if column.Size() > limit {
+				return fmt.Errorf("takes more than %d MiB; leave the column out of `columns`", maxArrayBytes>>20)
+			}
 			scanner.Next() // moves past white space
 			item, err := scanner.Raw()
 			if err != nil {

@@ -13,17 +13,20 @@ type Builder struct {
 	tables      map[string]*Table
 	changed     []*Table
 	rows, bytes int
+	// reshaped is the table that Table last returned, or failed to, until a message is accepted.
+	reshaped *Table
 }
 
 // Table returns the named table, which gains any of the columns that it lacks.
-// A table's key is fixed by the first call.
+// A table's key is fixed by the first call. Accept keeps what the call changed, and Revert takes it back.
 func (b *Builder) Table(name string, columns []cdc.Column, key []string) (*Table, error) {
 	table, known := b.tables[name]
 	if !known {
 		table = &Table{shape: &cdc.Table{Name: name}, sourcePositions: NewVector(cdc.Type{ID: cdc.String})}
-	} else if err := checkSameKey(table.shape, key); err != nil {
+	} else if err := CheckSameKey(table.shape, key); err != nil {
 		return nil, err
 	}
+	b.reshaped = table
 	for _, column := range columns {
 		if _, err := table.Column(column); err != nil {
 			return nil, err
@@ -42,7 +45,20 @@ func (b *Builder) Table(name string, columns []cdc.Column, key []string) (*Table
 	return table, nil
 }
 
-func checkSameKey(table *cdc.Table, key []string) error {
+// Revert takes back the table or columns that were added for a message that then proved bad.
+func (b *Builder) Revert() {
+	switch table := b.reshaped; {
+	case table == nil:
+	case table.accepted == nil:
+		delete(b.tables, table.shape.Name)
+	default:
+		table.revert()
+	}
+	b.reshaped = nil
+}
+
+// CheckSameKey fails unless the names are those of the table's key.
+func CheckSameKey(table *cdc.Table, key []string) error {
 	names := make([]string, len(table.Key))
 	for i, column := range table.Key {
 		names[i] = table.Columns[column].Name
@@ -69,6 +85,7 @@ func (b *Builder) Accept(table *Table, origin cdc.Origin, sourcePosition []byte,
 			table.sourcePositions.AppendBytes(sourcePosition)
 		}
 	}
+	table.accepted, b.reshaped = table.shape, nil
 	size := table.size()
 	b.rows, b.bytes, table.bytes = b.rows+len(kinds), b.bytes+size-table.bytes, size
 }

@@ -25,13 +25,15 @@ type ColumnError struct {
 func (e *ColumnError) Error() string { return fmt.Sprintf("column %q: %v", e.Column, e.Err) }
 func (e *ColumnError) Unwrap() error { return e.Err }
 
-// Table gathers one target table's changes. Columns are only ever added, so their indexes last.
+// Table gathers one target table's changes. Accepted columns are never removed, so their indexes last.
 //
 // A message is added by appending to the Vectors and calling EndRow for each of its rows, and then
 // either Builder.Accept or Discard.
 type Table struct {
-	shape   *cdc.Table
-	vectors []*Vector
+	shape *cdc.Table
+	// accepted is the shape as of the last accepted message.
+	accepted *cdc.Table
+	vectors  []*Vector
 	// required lists the columns that are keys or NOT NULL.
 	required        []int
 	kinds           []cdc.Kind
@@ -122,10 +124,16 @@ func (t *Table) Discard() {
 	}
 }
 
+func (t *Table) revert() {
+	columns := len(t.accepted.Columns)
+	t.shape, t.vectors = t.accepted, t.vectors[:columns]
+	t.required = slices.DeleteFunc(t.required, func(column int) bool { return column >= columns })
+}
+
 func (t *Table) size() int {
-	size := t.rows*int(1+unsafe.Sizeof(cdc.Origin{})) + t.sourcePositions.size()
+	size := t.rows*int(1+unsafe.Sizeof(cdc.Origin{})) + t.sourcePositions.Size()
 	for _, vector := range t.vectors {
-		size += vector.size()
+		size += vector.Size()
 	}
 	return size
 }

@@ -123,10 +123,11 @@ func (v *Vector) truncate(length int) {
 	}
 }
 
-func (v *Vector) size() int {
+// Size returns the bytes that the values take.
+func (v *Vector) Size() int {
 	size := len(v.data) + 4*(len(v.offsets)+len(v.nulls))
 	if v.elements != nil {
-		size += v.elements.size()
+		size += v.elements.Size()
 	}
 	return size
 }

@@ -1,0 +1,66 @@
+package debezium_test
+
+import (
+	"encoding/base64"
+	"testing"
+
+	"sidereal/cdc"
+	"sidereal/internal/testbed/shop"
+)
+
+const shopBatch = 5000
+
+// shopForms are the ways in which a shop's events reach the decoder.
+var shopForms = []struct {
+	name, columns string
+	key           []string
+	options       []shop.Option
+}{
+	{"bare", shop.Columns, []string{"id"}, nil},
+	{"embedded", "", []string{"id"}, []shop.Option{shop.WithSchema()}},
+	{"key from messages", shop.Columns, nil, nil},
+}
+
+func shopMessages(s *stream, options []shop.Option) []cdc.Message {
+	source, messages := shop.New(1, options...), make([]cdc.Message, shopBatch)
+	for i := range messages {
+		e := source.Next()
+		messages[i] = cdc.Message{Partition: s.partition, Key: base64.StdEncoding.AppendEncode(nil, []byte(e.Key)), Value: e.Value}
+	}
+	return messages
+}
+
+func TestTheSteadyStateAllocatesNothingPerMessage(t *testing.T) {
+	for _, form := range shopForms {
+		s := newStream(t, declare(t, form.columns, form.key...))
+		messages := shopMessages(s, form.options)
+		perBatch := testing.AllocsPerRun(3, func() {
+			for i := range messages {
+				must(t, s.Decode(&messages[i]))
+			}
+			s.Flush()
+		})
+		// A batch needs a few buffers and Arrow objects per column.
+		if perBatch > 200 {
+			t.Errorf("%s: %.0f allocations for %d messages", form.name, perBatch, shopBatch)
+		}
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	for _, form := range shopForms {
+		b.Run(form.name, func(b *testing.B) {
+			s := newStream(b, declare(b, form.columns, form.key...))
+			messages := shopMessages(s, form.options)
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if err := s.Decode(&messages[i%shopBatch]); err != nil {
+					b.Fatal(err)
+				}
+				if i%shopBatch == shopBatch-1 {
+					s.Flush()
+				}
+			}
+		})
+	}
+}
