@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -43,9 +44,13 @@ func newRootCommand() *cobra.Command {
 
 // execute runs the command line, and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {
-	// Cobra's own errors, which are all about usage, come before this hook.
+	// Cobra's own errors are all about usage. Only its checks of flags would come after this hook.
 	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		parsed = err == nil
+		return err
+	}
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"sidereal/internal/fault"
 	"sidereal/internal/flinksql"
@@ -72,7 +69,7 @@ func loadFile(path string) (*plan.Pipeline, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(textfile.UTF8(file), maxFileBytes+1))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a config", path, maxFileBytes>>20)
@@ -81,26 +78,13 @@ func loadFile(path string) (*plan.Pipeline, error) {
 }
 
 func parse(path string, content []byte, getenv func(string) (string, bool)) (*plan.Pipeline, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	var root, second yaml.Node
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s is empty; it needs a `source` and `sinks`", path)
-	} else if err != nil {
-		return nil, errSyntax(path, err)
-	}
-	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
-		return nil, fmt.Errorf("%s, line %d: a second document starts here; put each pipeline in a file of its own", path, second.Line)
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, errSyntax(path, err)
+	root, err := parseYAML(path, content)
+	if err != nil {
+		return nil, err
 	}
 	d := &document{path: path, getenv: getenv}
-	pipeline := readPipeline(d.value("", root.Content[0], root.Content[0].Line).section())
+	pipeline := readPipeline(d.value("", root, root.Line).section())
 	return pipeline, d.result()
-}
-
-func errSyntax(path string, err error) error {
-	return fmt.Errorf("%s, %s; indent with spaces, and quote a value that starts with * or `, has `: ` in it, "+
-		"or has ${…} inside [ ] or { }", path, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // notInName matches what a pipeline's name cannot have, as it goes into topic names and labels.
@@ -117,7 +101,9 @@ func readPipeline(root *section) *plan.Pipeline {
 	}
 	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
 	for _, item := range root.get("tables").items() {
-		p.Tables = append(p.Tables, readTable(item.section()))
+		table := readTable(item.section())
+		item.check(p.Tables.CheckAgrees(&table))
+		p.Tables = append(p.Tables, table)
 	}
 	sinks := root.get("sinks").required("{starrocks: …, lake: …}").section()
 	if starrocks := sinks.get("starrocks"); starrocks.given() {

@@ -56,8 +56,8 @@ func (d *document) value(name string, node *yaml.Node, line int) value {
 
 func (v value) given() bool { return v.node != nil }
 
-// isEmpty is true of a key with nothing after its colon.
-func (v value) isEmpty() bool { return v.node == nil || v.node.Tag == "!!null" && v.node.Value == "" }
+// isEmpty is true of a key with nothing after its colon, or with YAML's null.
+func (v value) isEmpty() bool { return v.node == nil || v.node.Tag == "!!null" }
 
 func (v value) fail(format string, args ...any) {
 	if !*v.failed {

@@ -35,6 +35,9 @@ func readLake(s *section) *plan.Lake {
 	url := s.get("url").required("s3://lake/warehouse")
 	sink := &plan.Lake{Config: lakehouse.Config{URL: url.filled("")}, Database: s.get("database").required("shop").filled("")}
 	if scheme, _, isURL := strings.Cut(sink.URL, "://"); !isURL {
+		if strings.HasPrefix(strings.ToLower(sink.URL), "s3:") {
+			url.fail("%q lacks the two slashes; write it as in s3://lake/warehouse", sink.URL)
+		}
 		sink.URL = s.beside(sink.URL)
 	} else if !strings.EqualFold(scheme, "s3") && !strings.EqualFold(scheme, "file") {
 		url.fail("%s:// is not possible; give s3://bucket/prefix or a directory", scheme)

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"sidereal/ingest"
@@ -34,6 +35,9 @@ func readPulsar(s *section) *ingest.PulsarConfig {
 	topics, pattern := s.get("topics"), s.get("topic_pattern")
 	config.Topics = topics.list(func(v value) string {
 		namespace, name := splitTopic(v)
+		if strings.ContainsAny(name, ",;* ") {
+			v.fail("%q is not one topic; list several as [a, b], or use `topic_pattern`", name)
+		}
 		if config.Namespace == "" {
 			config.Namespace = namespace
 		}
@@ -44,9 +48,14 @@ func readPulsar(s *section) *ingest.PulsarConfig {
 		return config
 	}
 	namespace, expression := splitTopic(pattern)
-	_, err := regexp.Compile(expression)
-	if pattern.check(err); err == nil {
-		config.Namespace, config.Pattern = namespace, regexp.MustCompile("^(?:"+expression+")$")
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	if err == nil {
+		// Printing it again closes what would swallow the anchor, such as a \Q without its \E.
+		config.Namespace = namespace
+		config.Pattern, err = regexp.Compile("^(?:" + parsed.String() + ")$")
+	}
+	if err != nil {
+		pattern.fail("%v; write a regular expression, as in shop\\..*", err)
 	}
 	return config
 }

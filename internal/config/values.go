@@ -23,6 +23,9 @@ func (v value) text(fallback string) string {
 		v.fail("expected a single value here; put it in quotes if it has brackets, braces or a colon")
 		return fallback
 	}
+	if !strings.HasPrefix(v.node.Tag, "!!") {
+		v.fail("YAML takes what starts with ! for a tag; put the value in quotes")
+	}
 	return v.expand(v.node.Value)
 }
 
@@ -143,8 +146,10 @@ func (v value) url(example string, schemes ...string) string {
 	u, err := url.Parse(text)
 	switch {
 	case v.isEmpty():
-	case err == nil && u.User != nil:
+	case strings.Contains(text, "@"): // even where it does not parse, so that no password is printed
 		v.fail("a URL may not hold an account; remove what comes before the @")
+	case slices.Contains(schemes, "http") && strings.ContainsAny(text, ",;"):
+		v.fail("%q holds several addresses; give one, or a list in [ ] where the setting takes it", text)
 	case err != nil || u.Host == "" || !slices.Contains(schemes, u.Scheme):
 		v.fail("%q is not a URL that starts with %s://; write it as in %s", text, strings.Join(schemes, ":// or "), example)
 	default:
@@ -156,7 +161,7 @@ func (v value) url(example string, schemes ...string) string {
 func (v value) hostPort() string {
 	text := v.filled("")
 	host, port, err := net.SplitHostPort(text)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.Contains(host, "/") {
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/,; ") {
 		v.fail("%q is not a host and port; write it as in localhost:9030", text)
 	}
 	return text

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -63,10 +64,35 @@ func (tables Tables) declared() (declared []*cdc.Table) {
 	return declared
 }
 
+// CheckAgrees fails if another rule gives the same target a different key, or one of its columns a
+// different type. The table's shape would then depend on whose message comes first.
+func (tables Tables) CheckAgrees(rule *Table) error {
+	for _, other := range tables {
+		if rule.Name == "" || other.Name != rule.Name {
+			continue
+		}
+		if rule.Key != nil && other.Key != nil && !slices.EqualFunc(rule.Key, other.Key, strings.EqualFold) {
+			return fmt.Errorf("an earlier rule gives table %s the key (%s); use the same, or another `name`",
+				rule.Name, strings.Join(other.Key, ", "))
+		}
+		listed := cdc.Table{Columns: other.Columns}
+		for _, column := range rule.Columns {
+			if i := listed.ColumnIndex(column.Name); i >= 0 && other.Columns[i].Type.String() != column.Type.String() {
+				return fmt.Errorf("an earlier rule makes column %s of table %s %s; use the same type, or another `name`",
+					column.Name, rule.Name, other.Columns[i].Type)
+			}
+		}
+	}
+	return nil
+}
+
 // CheckKey fails if the rule's key repeats a column, or names one that the rule does not list.
 func (t *Table) CheckKey() error {
 	listed := cdc.Table{Columns: t.Columns}
 	for i, name := range t.Key {
+		if name == "" {
+			return errors.New("a key column has no name; remove the comma too many")
+		}
 		if t.Columns != nil && listed.ColumnIndex(name) < 0 {
 			return fmt.Errorf("the key column %s is not among the columns; add it there, or correct its name", name)
 		}
