@@ -165,9 +165,10 @@ func captured(t *testing.T, name, table string) (want capturedTable, messages []
 func asSourcePrints(sourceType string, value any) any {
 	switch value := value.(type) {
 	case bool:
-		if sourceType == "bit(1)" {
+		switch sourceType {
+		case "bit(1)":
 			return map[bool]string{false: "0", true: "1"}[value]
-		} else if sourceType == "tinyint(1)" {
+		case "tinyint(1)":
 			return map[bool]json.Number{false: "0", true: "1"}[value]
 		}
 	case json.Number:

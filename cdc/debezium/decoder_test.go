@@ -208,14 +208,14 @@ func TestToastPlaceholdersAreNeverStored(t *testing.T) {
 	const text = "__debezium_unavailable_value"
 	for token, columnType := range map[string]string{
 		`"` + text + `"`: "STRING",
-		`"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`:           "BYTES",
-		fmt.Sprintf(`"%x"`, text):                              "STRING",
-		`[ "` + text + `" ]`:                                   "ARRAY<STRING>",
-		`["X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="]`:         "ARRAY<BYTES>",
-		`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`:             "ARRAY<STRING>",
-		strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", ","): "ARRAY<INT>",
-		fmt.Sprintf(`{%q:%[1]q}`, text):                        "STRING",
-		fmt.Sprintf(`"{\"%s\":\"%[1]s\"}"`, text):              "JSON",
+		`"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`:                  "BYTES",
+		fmt.Sprintf(`"%x"`, text):                                     "STRING",
+		`[ "` + text + `" ]`:                                          "ARRAY<STRING>",
+		`["X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="]`:                "ARRAY<BYTES>",
+		`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`:                    "ARRAY<STRING>",
+		strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ","): "ARRAY<INT>",
+		fmt.Sprintf(`{%q:%[1]q}`, text):                               "STRING",
+		fmt.Sprintf(`"{\"%s\":\"%[1]s\"}"`, text):                     "JSON",
 	} {
 		s, row := newStream(t, declare(t, "v "+columnType)), `{"v":`+token+`}`
 		s.refuse(event("t", "u", "null", row), `column "v"`, "REPLICA IDENTITY FULL")

@@ -34,16 +34,16 @@ type source struct {
 	lsn, file, offset, row []byte
 }
 
-func (s *source) names(table cdc.SourceTable) bool {
-	return string(s.table) == table.Name && string(s.database) == table.Database && string(s.schema) == table.Schema
+func (src *source) names(table cdc.SourceTable) bool {
+	return string(src.table) == table.Name && string(src.database) == table.Database && string(src.schema) == table.Schema
 }
 
-func (s *source) appendPosition(dst []byte) []byte {
-	if len(s.file) == 0 {
-		return append(dst, s.lsn...)
+func (src *source) appendPosition(dst []byte) []byte {
+	if len(src.file) == 0 {
+		return append(dst, src.lsn...)
 	}
-	dst = append(append(append(dst, s.file...), ':'), s.offset...)
-	return append(append(dst, ':'), s.row...)
+	dst = append(append(append(dst, src.file...), ':'), src.offset...)
+	return append(append(dst, ':'), src.row...)
 }
 
 var (

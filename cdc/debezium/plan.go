@@ -188,7 +188,7 @@ func (p *plan) readRow(s *jx.Decoder, retracts bool) error {
 		case retracts:
 			f.vector.AppendNull()
 		default:
-			err = errors.New("Postgres left out this large value because it did not change; set REPLICA IDENTITY FULL on the table")
+			err = errors.New("this large value did not change, so Postgres left it out; set REPLICA IDENTITY FULL on the table")
 		}
 		if err != nil {
 			return &rows.ColumnError{Column: f.column, Err: err}

@@ -108,7 +108,7 @@ func (v value) pairs(yield func(key, node *yaml.Node) bool) {
 }
 
 func (v value) child(key string, node *yaml.Node, line int) value {
-	return v.document.value(strings.TrimPrefix(v.name+"."+key, "."), node, line)
+	return v.value(strings.TrimPrefix(v.name+"."+key, "."), node, line)
 }
 
 // get finds a setting, whatever the letter case of its key.

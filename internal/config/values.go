@@ -48,7 +48,7 @@ func (v value) items() []value {
 	}
 	items := make([]value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = v.document.value(fmt.Sprintf("%s[%d]", v.name, i+1), node, node.Line)
+		items[i] = v.value(fmt.Sprintf("%s[%d]", v.name, i+1), node, node.Line)
 	}
 	return items
 }
