@@ -7,9 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-faster/jx"
-
 	"sidereal/cdc"
+	"sidereal/cdc/internal/jsonscan"
 	"sidereal/cdc/internal/jsonvalue"
 	"sidereal/cdc/internal/rows"
 )
@@ -25,6 +24,9 @@ func NewJSONDecoder(router cdc.Router) cdc.Decoder {
 		plans:      map[planKey]*plan{},
 		embedded:   map[string]*schema{},
 		registered: map[*cdc.WireSchema]*schema{},
+
+		envelopeLayout: newMemberLayout(),
+		sourceLayout:   newMemberLayout(),
 	}
 }
 
@@ -36,10 +38,11 @@ type decoder struct {
 	embedded   map[string]*schema
 	registered map[*cdc.WireSchema]*schema
 
-	scanner, rowScanner jx.Decoder
-	envelope            envelope
-	keys                keyReader
-	position            []byte
+	scanner                      jsonscan.Scanner
+	envelopeLayout, sourceLayout jsonscan.Layout[member]
+	envelope                     envelope
+	keys                         keyReader
+	position                     []byte
 }
 
 // guess is how a partition's last message was read. An event names its table only after its rows, so
@@ -175,21 +178,20 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 		return nil, errors.New("the update has no old row, so a change of `primary_key`, which is not the source's key, " +
 			"would go unseen; on Postgres, set REPLICA IDENTITY FULL")
 	}
-	if kinds[0] == cdc.Delete && p.needsOldRow && len(e.source.lsn) > 0 && e.before.present {
-		if before, _, err := d.rowTokens(event); err != nil || holdsOnlyKey(before, p.sourceKey) {
-			return nil, errors.New("the delete's old row holds only the source's key, and `primary_key` needs more; " +
-				"on Postgres, set REPLICA IDENTITY FULL")
-		}
-	}
-	if e.before.read == wantBefore && e.after.read == wantAfter {
+	mayBeInvented := kinds[0] == cdc.Delete && p.needsOldRow && len(e.source.lsn) > 0 && e.before.present
+	if e.before.read == wantBefore && e.after.read == wantAfter && !mayBeInvented {
 		return kinds, nil
 	}
 
-	// The rows were not in the usual order, or one of them is not a change.
+	// The rows were not in the usual order, one of them is not a change, or it needs a closer look.
 	p.table.Discard()
-	before, after, err := d.rowTokens(event)
-	if err != nil {
+	if err := d.readEnvelope(event, nil); err != nil {
 		return nil, err
+	}
+	before, after := e.before.text, e.after.text
+	if mayBeInvented && holdsOnlyKey(before, p.sourceKey) {
+		return nil, errors.New("the delete's old row holds only the source's key, and `primary_key` needs more; " +
+			"on Postgres, set REPLICA IDENTITY FULL")
 	}
 	if wantBefore && !e.before.present {
 		if before, err = d.keys.object(m.Key); err != nil || before == nil {
@@ -202,21 +204,18 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 		if kind.Retracts() {
 			row = before
 		}
-		d.rowScanner.ResetBytes(row)
-		if err := p.readRow(&d.rowScanner, kind.Retracts()); err != nil {
+		d.scanner.Reset(row)
+		if err := p.readRow(&d.scanner, kind.Retracts()); err != nil {
 			return nil, err
 		}
 	}
 	return kinds, nil
 }
 
-// errSyntax words a scanner's error, whose own text is about the scanner.
+// errSyntax words the error of a pass over an event.
 func errSyntax(text []byte, err error) error {
 	if column := (*rows.ColumnError)(nil); errors.As(err, &column) {
 		return column
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
 	}
 	return fmt.Errorf("not a Debezium event in JSON (%w): %q", err, jsonvalue.Excerpt(text))
 }

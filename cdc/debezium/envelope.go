@@ -3,11 +3,12 @@ package debezium
 import (
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 
 	"github.com/go-faster/jx"
 
 	"sidereal/cdc"
+	"sidereal/cdc/internal/jsonscan"
 	"sidereal/cdc/internal/jsonvalue"
 )
 
@@ -24,6 +25,8 @@ type envelope struct {
 type image struct {
 	// given: the field is there. present: it is not null. read: the row is in the plan's table.
 	given, present, read bool
+	// text is set unless the row was read.
+	text []byte
 }
 
 // source holds the parts of the source block that name the table and the place in the log.
@@ -82,36 +85,65 @@ func (e *envelope) needAfter() error {
 	return nil
 }
 
+// member is a member of an envelope, or of its source block, that the decoder reads.
+type member uint8
+
+const (
+	otherMember member = iota
+	beforeMember
+	afterMember
+	sourceMember
+	opMember
+	schemaMember
+	payloadMember
+	databaseMember
+	tableMember
+	millisMember
+	lsnMember
+	fileMember
+	offsetMember
+	rowMember
+)
+
+var members = map[string]member{
+	"before": beforeMember, "after": afterMember, "source": sourceMember, "op": opMember, "schema": schemaMember, "payload": payloadMember,
+	"db": databaseMember, "table": tableMember, "ts_ms": millisMember, "lsn": lsnMember, "file": fileMember, "pos": offsetMember, "row": rowMember,
+}
+
+func newMemberLayout() jsonscan.Layout[member] {
+	return jsonscan.Layout[member]{Resolve: func(name string) (member, error) { return members[name], nil }}
+}
+
 // readEnvelope makes one pass over an event. With a plan it also reads the rows, as far as they come
 // in the usual order: the old one first.
-func (d *decoder) readEnvelope(event []byte, p *plan) error {
+func (d *decoder) readEnvelope(event []byte, p *plan) (err error) {
 	e, s := &d.envelope, &d.scanner
 	*e = envelope{}
-	s.ResetBytes(event)
-	err := s.ObjBytes(func(s *jx.Decoder, key []byte) (err error) {
-		switch string(key) {
-		case "before":
-			return e.before.scan(s, p, true)
-		case "after":
-			if !e.before.given {
-				return e.after.scan(s, nil, false)
-			}
-			return e.after.scan(s, p, false)
-		case "source":
-			return e.source.scan(s)
-		case "op":
-			e.op, err = scalar(s)
-		case "schema":
-			e.schema, err = s.Raw()
-		case "payload":
-			e.payload, err = s.Raw()
-		default:
-			err = s.Skip()
+	s.Reset(event)
+	for n := 0; err == nil; n++ {
+		member, ok := d.envelopeLayout.Next(s, n)
+		if !ok {
+			err = s.End()
+			break
 		}
-		return err
-	})
-	if err == nil && !errors.Is(s.Skip(), io.EOF) {
-		err = errors.New("more follows the object")
+		switch {
+		case member == beforeMember:
+			err = e.before.scan(s, p, true)
+		case member == afterMember && e.before.given:
+			err = e.after.scan(s, p, false)
+		case member == afterMember:
+			err = e.after.scan(s, nil, false)
+		case member == sourceMember && s.Peek() == '{':
+			e.source.scan(s, &d.sourceLayout)
+		case member == opMember:
+			e.op = scalar(s.Value())
+		case member == schemaMember:
+			e.schema = s.Value()
+		case member == payloadMember:
+			e.payload = s.Value()
+		default:
+			s.Value()
+		}
 	}
 	if err != nil {
 		return errSyntax(event, err)
@@ -119,77 +151,57 @@ func (d *decoder) readEnvelope(event []byte, p *plan) error {
 	return nil
 }
 
-func (i *image) scan(s *jx.Decoder, p *plan, retracts bool) error {
+func (i *image) scan(s *jsonscan.Scanner, p *plan, retracts bool) error {
 	if i.given {
 		return errors.New("a row is given twice")
 	}
-	next := s.Next()
-	i.given, i.present = true, next != jx.Null
-	switch {
-	case i.present && next != jx.Object:
-		return errors.New("`before` and `after` must be objects")
-	case i.present && p != nil:
-		i.read = true
+	i.given, i.present = true, s.Peek() == '{'
+	if i.read = i.present && p != nil; i.read {
 		return p.readRow(s, retracts)
 	}
-	return s.Skip()
+	if i.text = s.Value(); i.text != nil && !i.present && i.text[0] != 'n' {
+		return errors.New("`before` and `after` must be objects")
+	}
+	return nil
 }
 
-func (src *source) scan(s *jx.Decoder) error {
-	if s.Next() != jx.Object {
-		return s.Skip()
-	}
-	return s.ObjBytes(func(s *jx.Decoder, key []byte) (err error) {
-		switch string(key) {
-		case "db":
-			src.database, err = scalar(s)
-		case "schema":
-			src.schema, err = scalar(s)
-		case "table":
-			src.table, err = scalar(s)
-		case "lsn":
-			src.lsn, err = scalar(s)
-		case "file":
-			src.file, err = scalar(s)
-		case "pos":
-			src.offset, err = scalar(s)
-		case "row":
-			src.row, err = scalar(s)
-		case "ts_ms":
-			if s.Next() != jx.Number {
-				return s.Skip()
-			}
-			src.millis, err = s.Int64()
-		default:
-			err = s.Skip()
+func (src *source) scan(s *jsonscan.Scanner, layout *jsonscan.Layout[member]) {
+	for n := 0; ; n++ {
+		member, ok := layout.Next(s, n)
+		if !ok {
+			return
 		}
-		return err
-	})
+		switch token := s.Value(); member {
+		case databaseMember:
+			src.database = scalar(token)
+		case schemaMember:
+			src.schema = scalar(token)
+		case tableMember:
+			src.table = scalar(token)
+		case lsnMember:
+			src.lsn = scalar(token)
+		case fileMember:
+			src.file = scalar(token)
+		case offsetMember:
+			src.offset = scalar(token)
+		case rowMember:
+			src.row = scalar(token)
+		case millisMember:
+			src.millis, _ = jsonvalue.SmallInteger(token) // 0 stands for unknown
+		}
+	}
 }
 
 // scalar returns a string's content or a number's text, and nil for anything else.
-func scalar(s *jx.Decoder) ([]byte, error) {
-	switch s.Next() {
-	case jx.String:
-		return s.StrBytes()
-	case jx.Number:
-		return s.Raw()
+func scalar(token []byte) []byte {
+	switch {
+	case len(token) == 0 || token[0] > '9':
+		return nil
+	case token[0] != '"':
+		return token
+	case !slices.Contains(token, '\\'):
+		return token[1 : len(token)-1]
 	}
-	return nil, s.Skip()
-}
-
-// rowTokens returns the text of a well-formed event's rows.
-func (d *decoder) rowTokens(event []byte) (before, after []byte, err error) {
-	d.scanner.ResetBytes(event)
-	err = d.scanner.ObjBytes(func(s *jx.Decoder, key []byte) error {
-		token, err := s.Raw()
-		switch string(key) {
-		case "before":
-			before = token
-		case "after":
-			after = token
-		}
-		return err
-	})
-	return before, after, err
+	content, _ := jx.DecodeBytes(token).StrBytes() // the scanner has validated it
+	return content
 }

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"sidereal/cdc"
+	"sidereal/cdc/internal/jsonscan"
 	"sidereal/cdc/internal/jsonvalue"
 	"sidereal/cdc/internal/rows"
 )
@@ -20,8 +19,7 @@ type plan struct {
 	table *rows.Table
 	// fields are the columns that are read, by lower-case name.
 	fields map[string]*field
-	// order holds the last row's fields, since the next row nearly always repeats them.
-	order []namedField
+	layout jsonscan.Layout[*field]
 	// declared is set when the config lists the columns, so that other fields are passed over.
 	declared  bool
 	sourceKey []string
@@ -35,12 +33,6 @@ type field struct {
 	column string
 	vector *rows.Vector
 	reader jsonvalue.Reader
-}
-
-// namedField is a field as a message spells it. The field is nil for one that is passed over.
-type namedField struct {
-	name string
-	*field
 }
 
 type planKey struct {
@@ -99,6 +91,7 @@ func tableNamedAfter(partition *cdc.Partition) cdc.SourceTable {
 
 func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*plan, error) {
 	p := &plan{fields: map[string]*field{}, declared: route.Columns != nil}
+	p.layout.Resolve = p.field
 	columns := route.Columns
 	if !p.declared {
 		if len(schema.fields) == 0 {
@@ -162,24 +155,16 @@ func keepsMeaning(now, earlier cdc.Type) bool {
 var errTwice = errors.New("the row has this column twice, or two whose names differ only in letter case")
 
 // readRow reads the object at the scanner into the table.
-func (p *plan) readRow(s *jx.Decoder, retracts bool) error {
-	members, err := s.ObjIter()
-	if err != nil {
-		return err
-	}
+func (p *plan) readRow(s *jsonscan.Scanner, retracts bool) error {
 	row, filled := p.table.Rows(), 0
-	for i := 0; members.Next(); i++ {
-		var f *field
-		if name := members.Key(); i < len(p.order) && p.order[i].name == string(name) {
-			f = p.order[i].field
-		} else if f, err = p.learn(i, string(name)); err != nil {
-			return err
+	for n := 0; ; n++ {
+		f, ok := p.layout.Next(s, n)
+		if !ok {
+			break
 		}
-		token, err := s.Raw()
-		switch {
-		case err != nil:
-			return err
-		case f == nil:
+		var err error
+		switch token := s.Value(); {
+		case token == nil || f == nil:
 			continue
 		case f.vector.Len() > row:
 			err = errTwice
@@ -195,22 +180,17 @@ func (p *plan) readRow(s *jx.Decoder, retracts bool) error {
 		}
 		filled++
 	}
-	if err := members.Err(); err != nil {
+	if err := s.Err(); err != nil {
 		return err
 	}
 	return p.table.EndRow(filled, retracts)
 }
 
-// learn looks up a field that did not come where the last row had it.
-func (p *plan) learn(place int, name string) (*field, error) {
+// field returns nil for a member that is passed over.
+func (p *plan) field(name string) (*field, error) {
 	f := p.fields[strings.ToLower(name)]
 	if f == nil && !p.declared {
 		return nil, &rows.ColumnError{Column: name, Err: errors.New("the row has this column, but the message's schema does not")}
-	}
-	if place < len(p.order) {
-		p.order[place] = namedField{name, f}
-	} else if place < rows.MaxColumns {
-		p.order = append(p.order, namedField{name, f})
 	}
 	return f, nil
 }

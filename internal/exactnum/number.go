@@ -89,6 +89,22 @@ func (n *Number) Int64() (int64, bool) {
 	return int64(low), ok && int64(high) == int64(low)>>63
 }
 
+// Float64 returns the nearest double if that is quick to find, in which case it keeps every digit:
+// up to 15 digits and powers of ten up to 22 are exact as doubles, so one division rounds correctly.
+func (n *Number) Float64() (f float64, ok bool) {
+	if len(n.Digits) > 15 || n.Exponent > 0 || n.Exponent < -22 {
+		return 0, false
+	}
+	var whole int64
+	for _, digit := range n.Digits {
+		whole = whole*10 + int64(digit-'0')
+	}
+	if f = float64(whole) / math.Pow10(-n.Exponent); n.Negative {
+		f = -f
+	}
+	return f, true
+}
+
 // IsRoundingOf reports whether f, printed with as many significant digits as the number has, is the
 // number: whether storing f in its place loses none of its digits.
 func (n *Number) IsRoundingOf(f float64) bool {

@@ -110,13 +110,13 @@ func errDoesNotFit(target cdc.Type) error {
 	return fmt.Errorf("does not fit %s exactly; give the column a wider type under `columns`", target)
 }
 
-// smallInteger parses the usual integer token, of at most 18 digits.
-func smallInteger(token []byte) (n int64, ok bool) {
+// SmallInteger parses the usual integer token, of at most 18 digits.
+func SmallInteger(token []byte) (n int64, ok bool) {
 	digits := token
-	if token[0] == '-' {
+	if len(token) > 0 && token[0] == '-' {
 		digits = token[1:]
 	}
-	if len(digits) > 18 {
+	if len(digits) == 0 || len(digits) > 18 {
 		return 0, false
 	}
 	for _, c := range digits {
@@ -149,7 +149,7 @@ func integerReader(wire Wire, target cdc.Type) Reader {
 	}
 	decoder, unused := newNumberDecoder(wire, target), 64-target.IntegerBits()
 	return func(token []byte, column *rows.Vector) error {
-		n, ok := smallInteger(token)
+		n, ok := SmallInteger(token)
 		if !ok {
 			number, err := decoder.decode(token)
 			if err != nil {
@@ -220,6 +220,10 @@ func floatReader(wire Wire, target cdc.Type) Reader {
 		number, err := decoder.decode(token)
 		if err != nil {
 			return err
+		}
+		if f, ok := number.Float64(); ok && target.ID == cdc.Double {
+			store(f, column)
+			return nil
 		}
 		// Without a schema, 17 digits with a fraction are how a double is printed; in an integer they are digits.
 		isPrintedDouble := wire.Type.ID == cdc.Double ||

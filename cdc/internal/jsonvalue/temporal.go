@@ -112,7 +112,7 @@ func (c *clockText) ended() bool { return !c.bad && len(c.rest) == 0 }
 func dateReader() Reader {
 	var unquoter Unquoter
 	return func(token []byte, column *rows.Vector) error {
-		days, ok := smallInteger(token)
+		days, ok := SmallInteger(token)
 		if !ok {
 			text, err := unquoter.Text(token)
 			if err != nil {
@@ -134,7 +134,7 @@ func dateReader() Reader {
 
 // countToMicros reads an integer token in the given unit.
 func countToMicros(token []byte, unit cdc.Encoding, target cdc.Type) (int64, error) {
-	count, ok := smallInteger(token)
+	count, ok := SmallInteger(token)
 	if !ok {
 		var err error
 		if count, err = strconv.ParseInt(string(token), 10, 64); err != nil {
