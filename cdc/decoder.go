@@ -43,6 +43,9 @@ type Route struct {
 	Key []string
 	// Encodings say how columns are written where the messages do not, by lower-case column name.
 	Encodings map[string]Encoding
+	// Upsert is set for a sink that keeps only each key's latest row. A decoder may then leave out
+	// the -U of an update that keeps its key.
+	Upsert bool
 }
 
 // Encoding settles how to read a value that could mean several things.

@@ -134,7 +134,9 @@ func (c *cursor) advance(ctx context.Context, message pulsar.Message) (isNew boo
 		}
 	}
 	c.seen = at
-	c.readTo.Store(message.PublishTime().UnixMilli())
+	if at.Index == 0 {
+		c.readTo.Store(message.PublishTime().UnixMilli())
+	}
 	if at.Compare(c.taken) <= 0 {
 		return false, c.catchUp(ctx, at)
 	}

@@ -19,11 +19,11 @@ type queueSizer struct {
 func (q *queueSizer) observe(payload int, source *pulsarSource) (size int, resize bool) {
 	q.messages++
 	q.bytes += payload + messageOverhead
-	share := source.QueueBytes / int(source.cursors.Load())
-	if q.messages < max(q.size, firstQueueSize) && q.bytes < 2*share {
+	cursors := int(source.cursors.Load())
+	if q.messages < max(q.size, firstQueueSize) && q.bytes*cursors < 2*source.QueueBytes {
 		return q.size, false
 	}
-	size = min(max(share/(q.bytes/q.messages), 1), maxQueueSize)
+	size = min(max(source.QueueBytes/cursors/(q.bytes/q.messages), 1), maxQueueSize)
 	q.messages, q.bytes = 0, 0
 	return size, size >= 8*q.size || 2*size <= q.size
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	// channelSize lets the client and the reader each run for a while without waking the other.
-	channelSize = 64
+	channelSize = 128
 	// idleCheck is how often a waiting reader looks at whether a bounded range has ended unseen.
 	idleCheck = time.Second
 )
@@ -26,10 +26,15 @@ const (
 type pulsarReader struct {
 	source   *pulsarSource
 	messages chan pulsar.ConsumerMessage
+	// unread is the part of received that Next has yet to look at.
+	received [channelSize + 1]pulsar.ConsumerMessage
+	unread   []pulsar.ConsumerMessage
 	failures chan error
 	// consumers finds the cursor of each open consumer. Messages of closed ones are dropped.
 	consumers map[pulsar.Consumer]*cursor
-	unended   int
+	// latest spares the look-up for the messages of one entry.
+	latest  *cursor
+	unended int
 	// skips are tombstones that stand for accepted losses, so that the job commits a position past them.
 	skips []*cdc.Message
 	// resized is a cursor whose receiver queue is to get newSize before the next message.
@@ -107,17 +112,19 @@ func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 			r.skips = r.skips[1:]
 			return skip, nil
 		}
-		var received pulsar.ConsumerMessage
-		select {
-		case received = <-r.messages:
-		default:
-			var woken bool
-			var err error
-			if received, woken, err = r.wait(ctx, wake); woken || err != nil {
+		if len(r.unread) == 0 {
+			if woken, err := r.receive(ctx, wake); woken || err != nil {
 				return nil, err
 			}
+			continue
 		}
-		c := r.consumers[received.Consumer]
+		received := r.unread[0]
+		r.unread = r.unread[1:]
+		c := r.latest
+		if c == nil || c.consumer != received.Consumer {
+			c = r.consumers[received.Consumer]
+			r.latest = c
+		}
 		if c == nil || c.ended {
 			continue
 		}
@@ -136,14 +143,20 @@ func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 	return nil, io.EOF
 }
 
-// wait blocks for a message. It may also return an empty one.
-func (r *pulsarReader) wait(ctx context.Context, wake <-chan struct{}) (received pulsar.ConsumerMessage, woken bool, err error) {
+// receive waits for messages, and takes all that are there. Taking them one by one from a full channel
+// would wake the client's goroutine for each. It may also return with none.
+func (r *pulsarReader) receive(ctx context.Context, wake <-chan struct{}) (woken bool, err error) {
+	clear(r.received[:]) // a message keeps its whole entry in memory
 	var idle <-chan time.Time
 	if r.idle != nil {
 		idle = r.idle.C
 	}
 	select {
-	case received = <-r.messages:
+	case r.received[0] = <-r.messages:
+		r.unread = r.received[:1+len(r.messages)]
+		for i := 1; i < len(r.unread); i++ {
+			r.unread[i] = <-r.messages
+		}
 	case <-wake:
 		woken = true
 	case err = <-r.failures:
@@ -157,7 +170,7 @@ func (r *pulsarReader) wait(ctx context.Context, wake <-chan struct{}) (received
 			}
 		}
 	}
-	return received, woken, err
+	return woken, err
 }
 
 func (r *pulsarReader) convert(ctx context.Context, c *cursor, received pulsar.Message) (*cdc.Message, error) {

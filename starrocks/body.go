@@ -131,24 +131,18 @@ func (b *body) blameLongestKey(cause error) error {
 }
 
 func (b *body) open() io.Reader {
-	r := &bodyReader{body: b, before: make([][]byte, len(b.fields)), buffer: make([]byte, 0, 2*bodyChunkBytes)}
-	for i, f := range b.fields {
-		switch {
-		case b.json && i == 0:
-			r.before[i] = append(celltext.AppendJSONString([]byte("{"), f.name), ':')
-		case b.json:
-			r.before[i] = append(celltext.AppendJSONString([]byte(","), f.name), ':')
-		case i > 0:
-			r.before[i] = []byte{csvSeparator}
-		}
+	r := &bodyReader{body: b, buffer: make([]byte, 0, 2*bodyChunkBytes)}
+	for _, f := range b.fields {
+		r.keys = append(r.keys, append(celltext.AppendJSONString([]byte(","), f.name), ':'))
 	}
+	r.keys[0][0] = '{'
 	return r
 }
 
 type bodyReader struct {
 	*body
-	// before holds the text before each field.
-	before         [][]byte
+	// keys holds the text before each field in JSON.
+	keys           [][]byte
 	next           int
 	buffer, unread []byte
 }
@@ -176,7 +170,12 @@ func (r *bodyReader) appendRow(dst []byte) []byte {
 	deletes := r.changes.Kinds[row].Retracts()
 	for i := range r.fields {
 		f := &r.fields[i]
-		if dst = append(dst, r.before[i]...); deletes && f.inDelete != nil {
+		if r.json {
+			dst = append(dst, r.keys[i]...)
+		} else if i > 0 {
+			dst = append(dst, csvSeparator)
+		}
+		if deletes && f.inDelete != nil {
 			dst = append(dst, f.inDelete...)
 		} else {
 			dst = f.value(dst, row)

@@ -183,10 +183,16 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 		return kinds, nil
 	}
 
+	if p.upsert && wantBefore && wantAfter && e.after.read && bytes.Equal(p.oldKey, p.newKey) {
+		return updateAfterKinds, nil
+	}
+
 	// The rows were not in the usual order, one of them is not a change, or it needs a closer look.
-	p.table.Discard()
-	if err := d.readEnvelope(event, nil); err != nil {
-		return nil, err
+	if e.before.read || e.after.read {
+		p.table.Discard()
+		if err := d.readEnvelope(event, nil); err != nil {
+			return nil, err
+		}
 	}
 	before, after := e.before.text, e.after.text
 	if mayBeInvented && holdsOnlyKey(before, p.sourceKey) {

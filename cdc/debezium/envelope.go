@@ -25,7 +25,7 @@ type envelope struct {
 type image struct {
 	// given: the field is there. present: it is not null. read: the row is in the plan's table.
 	given, present, read bool
-	// text is set unless the row was read.
+	// text is set for a row that is present but not read.
 	text []byte
 }
 
@@ -156,11 +156,18 @@ func (i *image) scan(s *jsonscan.Scanner, p *plan, retracts bool) error {
 		return errors.New("a row is given twice")
 	}
 	i.given, i.present = true, s.Peek() == '{'
-	if i.read = i.present && p != nil; i.read {
+	switch {
+	case !i.present:
+		if token := s.Value(); token != nil && token[0] != 'n' {
+			return errors.New("`before` and `after` must be objects")
+		}
+	case p == nil:
+		i.text = s.Value()
+	case retracts && p.upsert:
+		i.text = p.skimOldRow(s)
+	default:
+		i.read = true
 		return p.readRow(s, retracts)
-	}
-	if i.text = s.Value(); i.text != nil && !i.present && i.text[0] != 'n' {
-		return errors.New("`before` and `after` must be objects")
 	}
 	return nil
 }

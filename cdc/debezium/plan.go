@@ -3,6 +3,7 @@ package debezium
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,12 +28,23 @@ type plan struct {
 	keyedByMessages bool
 	// needsOldRow is set when the target key can change without the source key changing.
 	needsOldRow bool
+	// upsert is set when an old row matters only if its key is not the new row's. oldKey and newKey
+	// then hold the text of the last ones.
+	upsert         bool
+	oldKey, newKey []byte
 }
 
 type field struct {
 	column string
 	vector *rows.Vector
 	reader jsonvalue.Reader
+	// keyMark tells a key column from the others of the key, and is 0 for any other column.
+	keyMark byte
+}
+
+// appendKey adds a key column's token to the text of a key.
+func (f *field) appendKey(key, token []byte) []byte {
+	return append(append(key, 0, f.keyMark), token...)
 }
 
 type planKey struct {
@@ -135,6 +147,14 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 		}
 		p.fields[lower] = &field{column: column.Name, vector: p.table.Vector(index), reader: reader}
 	}
+	if p.upsert = route.Upsert && len(key) > 0 && len(key) <= math.MaxUint8; p.upsert {
+		for i, name := range key {
+			// A key column that only another source table has is NULL here, which is an error anyway.
+			if f := p.fields[strings.ToLower(name)]; f != nil {
+				f.keyMark = byte(i + 1)
+			}
+		}
+	}
 	return p, nil
 }
 
@@ -153,44 +173,3 @@ func keepsMeaning(now, earlier cdc.Type) bool {
 }
 
 var errTwice = errors.New("the row has this column twice, or two whose names differ only in letter case")
-
-// readRow reads the object at the scanner into the table.
-func (p *plan) readRow(s *jsonscan.Scanner, retracts bool) error {
-	row, filled := p.table.Rows(), 0
-	for n := 0; ; n++ {
-		f, ok := p.layout.Next(s, n)
-		if !ok {
-			break
-		}
-		var err error
-		switch token := s.Value(); {
-		case token == nil || f == nil:
-			continue
-		case f.vector.Len() > row:
-			err = errTwice
-		case !isPlaceholder(token):
-			err = f.reader.Read(token, f.vector)
-		case retracts:
-			f.vector.AppendNull()
-		default:
-			err = errors.New("this large value did not change, so Postgres left it out; set REPLICA IDENTITY FULL on the table")
-		}
-		if err != nil {
-			return &rows.ColumnError{Column: f.column, Err: err}
-		}
-		filled++
-	}
-	if err := s.Err(); err != nil {
-		return err
-	}
-	return p.table.EndRow(filled, retracts)
-}
-
-// field returns nil for a member that is passed over.
-func (p *plan) field(name string) (*field, error) {
-	f := p.fields[strings.ToLower(name)]
-	if f == nil && !p.declared {
-		return nil, &rows.ColumnError{Column: name, Err: errors.New("the row has this column, but the message's schema does not")}
-	}
-	return f, nil
-}

@@ -45,7 +45,7 @@ func LastPerKey(changes *cdc.Changes, key []int) []int32 {
 	// An open-addressing table spares an allocation per key. A slot holds half of the key's hash, and
 	// one more than its index in winners.
 	type slot struct{ tag, winner uint32 }
-	slots := make([]slot, 2<<bits.Len(uint(len(origins))))
+	slots := make([]slot, 1<<bits.Len(uint(len(origins)+len(origins)/4)))
 	mask := uint64(len(slots) - 1)
 	winners := make([]int32, 0, len(origins))
 	var text, other []byte

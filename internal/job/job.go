@@ -22,6 +22,8 @@ type Job struct {
 	NewDecoder func(cdc.Router) cdc.Decoder
 	// Route also says whether the config chose the target's name. Only then may source tables share it.
 	Route func(cdc.SourceTable) (route cdc.Route, named bool)
+	// Upsert is set for a sink that keeps only the latest row of each key.
+	Upsert bool
 	// Declared are the tables whose shape is known before any message.
 	Declared []*cdc.Table
 	Flush    Flush

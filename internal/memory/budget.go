@@ -9,8 +9,9 @@ import (
 
 const (
 	least = 128 << 20
-	// outsideHeap is resident but unknown to the collector: chiefly the program's own code.
-	outsideHeap = 56 << 20
+	// outsideHeap is resident but unknown to the collector: chiefly the program's own code. It
+	// includes a margin, as the collector's limit is soft.
+	outsideHeap = 72 << 20
 	// maxBatchBytes keeps every column within Arrow's 32-bit offsets.
 	maxBatchBytes = 3 << 30
 	// gcPercent lets the heap grow well past what is live, while the budget has room: the Pulsar client

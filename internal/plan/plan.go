@@ -86,10 +86,10 @@ type Environment struct {
 
 // Jobs returns the pipeline's jobs, whose sources and sinks the caller closes. Nothing is connected yet.
 func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, err error) {
-	add := func(kind string, flush job.Flush, newSink func(*slog.Logger) (cdc.Sink, error)) {
+	add := func(kind string, upsert bool, flush job.Flush, newSink func(*slog.Logger) (cdc.Sink, error)) {
 		name := p.Name + "-" + kind
 		j := &job.Job{
-			NewDecoder: Formats[p.Format], Route: p.Tables.Route, Declared: p.Tables.declared(), Flush: flush,
+			NewDecoder: Formats[p.Format], Route: p.Tables.Route, Upsert: upsert, Declared: p.Tables.declared(), Flush: flush,
 			BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
 		}
 		var sourceErr, sinkErr error
@@ -98,14 +98,14 @@ func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, 
 		jobs, err = append(jobs, j), errors.Join(err, sourceErr, sinkErr)
 	}
 	if p.StarRocks != nil {
-		add("starrocks", p.StarRocks.Flush, func(logger *slog.Logger) (cdc.Sink, error) {
+		add("starrocks", true, p.StarRocks.Flush, func(logger *slog.Logger) (cdc.Sink, error) {
 			config := p.StarRocks.Config
 			config.LabelPrefix, config.Logger = "sidereal-"+p.Name, logger
 			return starrocks.NewSink(config)
 		})
 	}
 	if p.Lake != nil {
-		add("lake", p.Lake.Flush, func(*slog.Logger) (cdc.Sink, error) {
+		add("lake", false, p.Lake.Flush, func(*slog.Logger) (cdc.Sink, error) {
 			warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
 			return offload.NewSink(warehouse, p.Lake.Database), err
 		})

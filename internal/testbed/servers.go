@@ -39,7 +39,7 @@ type Servers struct {
 
 // Acquire returns the shared servers, installing and starting them if need be.
 // It tells progress, which may be nil, of anything that takes time. The servers
-// stay up until Release or the end of the process.
+// stay up until Release or the end of the process, so the caller keeps the result until then.
 func Acquire(ctx context.Context, progress io.Writer) (*Servers, error) {
 	if progress == nil {
 		progress = io.Discard

@@ -38,6 +38,9 @@ func (s *Scanner) Peek() byte {
 	return 0
 }
 
+// Rest returns the text that is yet to be read.
+func (s *Scanner) Rest() []byte { return s.text[s.at:] }
+
 // End fails unless only white space is left, and returns the first error.
 func (s *Scanner) End() error {
 	if s.skipSpace(); s.at < len(s.text) {

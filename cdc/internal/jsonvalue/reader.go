@@ -68,17 +68,8 @@ func (w Wire) element() Wire {
 // It is not safe for concurrent use.
 type Reader func(token []byte, column *rows.Vector) error
 
-// Read is a Reader that also takes null, and names the value in its errors.
-func (r Reader) Read(token []byte, column *rows.Vector) error {
-	if token[0] == 'n' {
-		column.AppendNull()
-		return nil
-	}
-	if err := r(token, column); err != nil {
-		return fmt.Errorf("value %s %w", Excerpt(token), err)
-	}
-	return nil
-}
+// Blame puts the value before a Reader's error.
+func Blame(token []byte, err error) error { return fmt.Errorf("value %s %w", Excerpt(token), err) }
 
 // Excerpt shortens text for an error message.
 func Excerpt(text []byte) string {
@@ -189,8 +180,10 @@ func arrayReader(wire Wire, target cdc.Type) (Reader, error) {
 			if err != nil {
 				return err
 			}
-			if err := element.Read(item, column.Elements()); err != nil {
-				return fmt.Errorf("has a bad element: %w", err)
+			if item[0] == 'n' {
+				column.Elements().AppendNull()
+			} else if err := element(item, column.Elements()); err != nil {
+				return fmt.Errorf("has a bad element: %w", Blame(item, err))
 			}
 		}
 		column.EndList()

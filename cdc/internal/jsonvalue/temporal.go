@@ -46,11 +46,11 @@ func (c *clockText) expect(b byte) { c.bad = !c.accept(b) || c.bad }
 func (c *clockText) atDigit() bool { return len(c.rest) > 0 && '0' <= c.rest[0] && c.rest[0] <= '9' }
 
 func (c *clockText) number(minDigits, maxDigits int, limit int64) (n int64) {
-	digits := 0
-	for ; digits < maxDigits && c.atDigit(); digits++ {
-		n, c.rest = n*10+int64(c.rest[0]-'0'), c.rest[1:]
+	rest, digits := c.rest, 0
+	for ; digits < maxDigits && digits < len(rest) && rest[digits]-'0' <= 9; digits++ {
+		n = n*10 + int64(rest[digits]-'0')
 	}
-	c.bad = c.bad || digits < minDigits || n > limit
+	c.rest, c.bad = rest[digits:], c.bad || digits < minDigits || n > limit
 	return n
 }
 
@@ -76,11 +76,11 @@ func (c *clockText) clock(maxHours int64) int64 {
 	}
 	micros := (seconds + c.number(2, 2, 59)) * microsPerSecond
 	if c.accept('.') {
-		c.bad = c.bad || !c.atDigit()
-		for unit := int64(microsPerSecond / 10); c.atDigit(); unit /= 10 {
-			digit := int64(c.rest[0] - '0')
-			micros, c.rest = micros+digit*unit, c.rest[1:]
-			c.subMicros = c.subMicros || unit == 0 && digit != 0
+		length := len(c.rest)
+		fraction := c.number(1, 6, microsPerSecond)
+		micros += fraction * [...]int64{0, 100_000, 10_000, 1000, 100, 10, 1}[length-len(c.rest)]
+		for c.atDigit() {
+			c.subMicros = c.number(1, 1, 9) != 0 || c.subMicros
 		}
 	}
 	return micros
