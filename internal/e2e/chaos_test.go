@@ -28,10 +28,10 @@ func TestCrashesWithMoreSeeds(t *testing.T) {
 // The crash test means something only if it fails when the protocol is broken.
 func TestCrashesExposeABrokenProtocol(t *testing.T) {
 	for _, c := range []struct{ name, file, sound, broken, violation string }{
-		{"no intent before the commit", "internal/job/commit.go",
-			"record{End: id, Intent: promise}", "record{End: id}", "the append-only table repeats"},
+		{"the next owner ignores intents", "internal/job/term.go",
+			"range intents {", "range intents[:0] {", "the append-only table repeats"},
 		{"done before the commit", "internal/job/commit.go",
-			"record{End: id, Intent: promise}", "record{End: id, Done: to}", "the append-only table lacks"},
+			"record{End: id, Intent: promise}", "record{End: id, Intent: promise, Done: to}", "the append-only table lacks"},
 		{"an expired load counts as committed", "starrocks/transaction.go",
 			"return cdc.Absent, nil", "return cdc.Committed, nil", "lacks"},
 		{"a load is made again in halves", "internal/job/recover.go",

@@ -83,7 +83,7 @@ func (p *process) wait() int {
 	case <-time.After(patience):
 		p.signal(syscall.SIGQUIT)
 		<-p.exited
-		p.rig.Fatalf("%v did not exit:\n%s", p.command.Args, p.log())
+		p.rig.Fatalf("%v did not exit:\n%.5000s", p.command.Args, p.log())
 	}
 	return p.command.ProcessState.ExitCode()
 }
