@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -9,8 +10,15 @@ import (
 	"sidereal/cdc"
 )
 
-// chunkPatience is how long the rest of a chunked message is waited for.
-const chunkPatience = 10 * time.Minute
+const (
+	// chunkPatience is how long the rest of a chunked message is waited for.
+	chunkPatience = 10 * time.Minute
+	// chunkExpiry is when the client acknowledges the chunks of an incomplete message. It cannot be
+	// endless, since the client keeps a goroutine per chunked message for that long. So that it never
+	// hits a message that is incomplete only because reading has paused, a reader that has paused for
+	// chunkPatience closes its consumers.
+	chunkExpiry = 3 * chunkPatience
+)
 
 // chunkTracker keeps a cumulative acknowledgement from covering the first chunks of a message that is
 // not yet committed, which would lose it in a crash.
@@ -30,8 +38,8 @@ type hold struct {
 }
 
 type chunkedMessage struct {
-	at cdc.Position
-	id pulsar.MessageID
+	first, at cdc.Position
+	id        pulsar.MessageID
 }
 
 // firstChunk returns the position of a chunked message's first entry, which only its id's text gives.
@@ -61,8 +69,15 @@ func (t *chunkTracker) release(acknowledged cdc.Position, readTo time.Time) (rel
 	for len(t.holds) > 0 && t.holds[0].last.Compare(acknowledged) <= 0 {
 		t.holds, released = t.holds[1:], true
 	}
-	if !released && len(t.holds) > 0 && readTo.Sub(t.holds[0].published) > chunkPatience {
-		abandoned, t.holds, released = &t.holds[0].last, t.holds[1:], true
+	if released || len(t.holds) == 0 {
+		return released, nil
 	}
-	return released, abandoned
+	oldest := t.holds[0]
+	// A message that is complete, but not yet committed, may own the entries.
+	owned := slices.ContainsFunc(t.complete, func(m chunkedMessage) bool { return m.first.Compare(oldest.last) <= 0 })
+	if owned || readTo.Sub(oldest.published) <= chunkPatience {
+		return false, nil
+	}
+	t.holds = t.holds[1:]
+	return true, &oldest.last
 }

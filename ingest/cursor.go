@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +25,8 @@ type cursor struct {
 	// taken is the last message handed on. seen is the last that this consumer has delivered, which
 	// is behind taken while unacknowledged messages come again.
 	taken, seen cdc.Position
+	// stalls counts the idle checks since the last message.
+	stalls int
 	// lossAccepted is set when dropped messages have just been passed over.
 	lossAccepted  bool
 	queue         queueSizer
@@ -88,15 +89,16 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 	options.Topic, options.SubscriptionName = c.partition.Name, c.source.subscription()
 	options.Type, options.SubscriptionInitialPosition = pulsar.Exclusive, pulsar.SubscriptionPositionEarliest
 	options.AckWithResponse, options.AckGroupingOptions = true, &pulsar.AckGroupingOptions{}
-	// The client would acknowledge the chunks of a message that is incomplete only because reading has paused.
-	options.ExpireTimeOfIncompleteChunk = math.MaxInt64
+	options.ExpireTimeOfIncompleteChunk = chunkExpiry
 	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) { return c.source.client.Subscribe(options) })
 	if err != nil {
 		return classify(err)
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.consumer, c.chunks = consumer, chunkTracker{}
+	// The holds stay, as a commit may be acknowledged before this consumer has come to them.
+	c.consumer, c.chunks.complete = consumer, nil
+	c.readTo.Store(0)
 	return nil
 }
 
@@ -109,8 +111,11 @@ func classify(err error) error {
 }
 
 func (c *cursor) close() {
-	if c.consumer != nil {
-		within(closeTimeout, c.consumer.Close)
+	c.mutex.Lock()
+	consumer := c.consumer
+	c.mutex.Unlock()
+	if consumer != nil {
+		within(closeTimeout, consumer.Close)
 	}
 }
 
@@ -133,7 +138,7 @@ func (c *cursor) advance(ctx context.Context, message pulsar.Message) (isNew boo
 			return false, err
 		}
 	}
-	c.seen = at
+	c.seen, c.stalls = at, 0
 	if at.Index == 0 {
 		c.readTo.Store(message.PublishTime().UnixMilli())
 	}

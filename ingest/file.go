@@ -10,7 +10,7 @@ import (
 	"io"
 	"math"
 	"os"
-	"strconv"
+	"path/filepath"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
@@ -22,8 +22,10 @@ const maxLineBytes = 64 << 20
 
 // FileConfig describes a job that reads files of one message per line.
 type FileConfig struct {
-	// Paths are read in order. "-" is standard input, which only a reader takes.
+	// Paths are read in order. Without a Folder, "-" is standard input.
 	Paths []string
+	// Folder is where relative paths start. They name the files in the commit log, so it may move.
+	Folder string
 	// LogPath is the file that holds the job's commit log.
 	LogPath string
 }
@@ -33,19 +35,12 @@ func NewFiles(config FileConfig) cdc.Source { return &fileSource{config} }
 
 type fileSource struct{ FileConfig }
 
-// Discover identifies a file by its first message, so that the file may grow.
-func (s *fileSource) Discover(ctx context.Context, _ string, _ cdc.Identities) ([][]*cdc.Partition, error) {
+// Discover gives files the identity of the commit log, which vouches for their content. Under a new
+// log, a sink that remembers positions takes every line as new.
+func (s *fileSource) Discover(_ context.Context, logID string, _ cdc.Identities) ([][]*cdc.Partition, error) {
 	partitions := make([]*cdc.Partition, len(s.Paths))
 	for i, path := range s.Paths {
-		partitions[i] = &cdc.Partition{Name: path, Topic: path, Number: -1, File: true}
-		reader := &fileReader{ranges: []cdc.Range{{Partition: partitions[i]}}}
-		first, err := reader.Next(ctx, nil)
-		reader.Close()
-		if err == nil {
-			partitions[i].Identity = strconv.FormatInt(first.Position.Proof, 16)
-		} else if !errors.Is(err, io.EOF) {
-			return nil, err
-		}
+		partitions[i] = &cdc.Partition{Name: path, Topic: path, Number: -1, Identity: logID, File: true}
 	}
 	return [][]*cdc.Partition{partitions}, nil
 }
@@ -54,12 +49,12 @@ func (s *fileSource) Bounds(context.Context, *cdc.Partition) (start, end cdc.Pos
 	return cdc.Position{}, cdc.Position{Entry: math.MaxInt64}, nil
 }
 
-func (s *fileSource) NewReader() cdc.Reader { return &fileReader{logPath: s.LogPath} }
+func (s *fileSource) NewReader() cdc.Reader { return &fileReader{FileConfig: s.FileConfig} }
 func (s *fileSource) Close() error          { return nil }
 
 // fileReader reads its ranges one after another. A position's proof is a checksum of the messages so far.
 type fileReader struct {
-	logPath string
+	FileConfig
 	ranges  []cdc.Range
 	file    *os.File
 	lines   *bufio.Scanner
@@ -98,8 +93,11 @@ func (r *fileReader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message,
 // open moves to the start of a range, and checks that the messages before it are those that were read.
 func (r *fileReader) open(stretch cdc.Range) (err error) {
 	input := os.Stdin
-	if stretch.Partition.Name != "-" {
-		if r.file, err = os.Open(stretch.Partition.Name); err != nil {
+	if path := stretch.Partition.Name; path != "-" || r.Folder != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(r.Folder, path)
+		}
+		if r.file, err = os.Open(path); err != nil {
 			return fault.Setup(err)
 		}
 		input = r.file
@@ -115,7 +113,7 @@ func (r *fileReader) open(stretch cdc.Range) (err error) {
 	}
 	if r.message.Position != stretch.After {
 		return fault.Setupf("file %s has changed within the %d lines that were loaded before; delete %s to load all files again",
-			stretch.Partition.Name, stretch.After.Entry, r.logPath)
+			stretch.Partition.Name, stretch.After.Entry, r.LogPath)
 	}
 	return nil
 }

@@ -2,69 +2,13 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
 )
-
-// entryKind is what an entry that no consumer delivered turns out to be.
-type entryKind uint8
-
-const (
-	// noMessage is an empty payload, a transaction's marker, or a message of an aborted transaction.
-	noMessage entryKind = iota
-	// leadingChunk is any chunk but a message's last.
-	leadingChunk
-	// unreadable is most likely a compressed chunk. The admin API tries to decompress it by itself,
-	// and then fails or never answers.
-	unreadable
-	realMessage
-)
-
-// inspectTimeout is how long the admin API is given for one entry.
-const inspectTimeout = 2 * time.Second
-
-// inspect returns an entry's kind, and the number of messages that the broker's index counts for it.
-func (a *admin) inspect(ctx context.Context, partition string, at cdc.Position) (kind entryKind, indexed int64, err error) {
-	if kind, indexed, err = a.inspectOnce(ctx, partition, at); kind == unreadable { // or the broker had a bad moment
-		return a.inspectOnce(ctx, partition, at)
-	}
-	return kind, indexed, err
-}
-
-func (a *admin) inspectOnce(ctx context.Context, partition string, at cdc.Position) (kind entryKind, indexed int64, err error) {
-	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
-	defer cancel()
-	response, err := a.send(limited, http.MethodGet, fmt.Sprintf("%s/ledger/%d/entry/%d", topicPath(partition), at.Ledger, at.Entry), nil)
-	switch {
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil, err != nil && strings.Contains(err.Error(), "Other exception"):
-		return unreadable, 1, nil
-	case err != nil:
-		return 0, 0, fault.Passing(err) // also if the ledger was trimmed a moment ago
-	}
-	defer response.Body.Close()
-	number := func(name string) int64 { n, _ := strconv.ParseInt(response.Header.Get(name), 10, 64); return n }
-	indexed = max(1, number("X-Pulsar-num-batch-message"))
-	start, err := io.ReadAll(io.LimitReader(response.Body, 1))
-	switch {
-	case err != nil:
-		return 0, 0, fault.Passing(err)
-	case len(start) == 0, response.Header.Get("X-Pulsar-marker-type") != "", response.Header.Get("X-Pulsar-txn-aborted") == "true":
-		return noMessage, indexed, nil
-	case number("X-Pulsar-chunk-id") < number("X-Pulsar-num-chunks-from-msg")-1:
-		return leadingChunk, indexed, nil
-	}
-	return realMessage, indexed, nil
-}
 
 // crossGap accounts for the entries between the last delivered message and the one at hand.
 func (c *cursor) crossGap(ctx context.Context, at cdc.Position, message pulsar.Message, isChunked bool) error {
@@ -87,7 +31,7 @@ func (c *cursor) crossGap(ctx context.Context, at cdc.Position, message pulsar.M
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if isChunked {
-		c.chunks.complete = append(c.chunks.complete, chunkedMessage{at, message.ID()})
+		c.chunks.complete = append(c.chunks.complete, chunkedMessage{start, at, message.ID()})
 	}
 	unseen := hold{after: c.seen, last: acknowledged, published: message.PublishTime()}
 	if acknowledged.Compare(c.seen) > 0 {
@@ -112,22 +56,37 @@ func (c *cursor) checkNothingMissed(ctx context.Context, storage *storage, ackno
 		return c.missed(last, acknowledged, last, next)
 	}
 	var explained int64
-	for entry := range storage.entriesBetween(last, next) {
-		kind, indexed, err := c.source.admin.inspect(ctx, c.partition.Name, entry)
-		if err != nil {
+	for at := range storage.entriesBetween(last, next) {
+		found, err := c.inspect(ctx, storage, at)
+		switch {
+		case err != nil:
 			return err
-		}
+		case found.kind == lastChunk: // the client saw it, but no longer had the first chunks
+			return c.missed(at, at, last, next)
 		// Nobody acknowledges the chunks of a message that is still coming.
-		if kind == realMessage || kind == unreadable && entry.Compare(acknowledged) <= 0 {
-			return c.missed(entry, acknowledged, last, next)
+		case found.kind == realMessage, found.kind == unreadable && at.Compare(acknowledged) <= 0:
+			return c.missed(at, acknowledged, last, next)
 		}
-		explained += indexed
+		explained += found.indexed
 	}
 	// Only the broker's index knows of entries whose ledger is gone.
 	if count := next.Proof - last.Proof - 1 - explained; last.Proof > 0 && !isChunked && count > 0 {
 		return c.source.lost("Pulsar dropped %d unread messages of %s, after %s and before %s", count, c.partition.Name, last, next)
 	}
 	return nil
+}
+
+// inspect counts a chunk that was sent twice as no message.
+func (c *cursor) inspect(ctx context.Context, storage *storage, at cdc.Position) (entry, error) {
+	found, err := c.source.admin.inspect(ctx, c.partition.Name, at)
+	if err != nil || found.kind != lastChunk {
+		return found, err
+	}
+	resent, err := c.source.admin.isResent(ctx, c.partition.Name, storage, at, found)
+	if resent {
+		found.kind = noMessage
+	}
+	return found, err
 }
 
 // missed explains a message that was not delivered. If the subscription still holds it, a new consumer gets it.
@@ -156,6 +115,9 @@ func (c *cursor) checkAcknowledged(ctx context.Context, storage *storage, acknow
 	return nil
 }
 
+// maxStalls is how many idle checks in a row a chunk is waited for at the end of a range.
+const maxStalls = 3
+
 // skipToEnd moves a waiting cursor to the end of its range if no message is left to come before it.
 func (c *cursor) skipToEnd(ctx context.Context) error {
 	storage, acknowledged, err := c.look(ctx)
@@ -166,24 +128,26 @@ func (c *cursor) skipToEnd(ctx context.Context) error {
 	if c.until.Index < 0 {
 		beyond.Entry--
 	}
-	next, kind := c.seen, noMessage
+	next, found := c.seen, entry{}
 	if c.seen.Partial {
-		kind = realMessage
+		found.kind = realMessage
 	}
-	for entry := range storage.entriesBetween(c.seen, beyond) {
-		if kind >= unreadable {
+	for at := range storage.entriesBetween(c.seen, beyond) {
+		if found.kind > leadingChunk {
 			break
 		}
-		if kind, _, err = c.source.admin.inspect(ctx, c.partition.Name, entry); err != nil {
+		if found, err = c.inspect(ctx, storage, at); err != nil {
 			return err
 		}
-		next = entry
+		next = at
 	}
-	switch {
-	case kind < unreadable:
+	switch c.stalls++; {
+	case found.kind <= leadingChunk:
 		c.seen = *c.until
 	case next.Compare(acknowledged) <= 0: // so it will not come, and a new consumer says why
 		return fault.Passing(fmt.Errorf("the subscription to %s was moved past entry %d:%d", c.partition.Name, next.Ledger, next.Entry))
+	case found.kind != realMessage && c.stalls >= maxStalls:
+		return fault.Passing(fmt.Errorf("%s ends in a chunked message that is incomplete, at entry %d:%d", c.partition.Name, next.Ledger, next.Entry))
 	}
 	return nil
 }

@@ -40,6 +40,8 @@ type pulsarReader struct {
 	// resized is a cursor whose receiver queue is to get newSize before the next message.
 	resized *cursor
 	newSize int
+	// paused fires when nothing has been received for long because nothing was asked for. See chunkExpiry.
+	paused *time.Timer
 	// idle runs once there is a bounded range.
 	idle    *time.Ticker
 	message cdc.Message
@@ -50,13 +52,18 @@ type pulsarReader struct {
 }
 
 func (s *pulsarSource) NewReader() cdc.Reader {
-	return &pulsarReader{
+	r := &pulsarReader{
 		source:    s,
 		messages:  make(chan pulsar.ConsumerMessage, channelSize),
 		failures:  make(chan error, 1),
 		consumers: map[pulsar.Consumer]*cursor{},
 		cursors:   map[string]*cursor{},
 	}
+	r.paused = time.AfterFunc(chunkPatience, func() {
+		r.closeConsumers()
+		closeWatcher{r.failures}.report(errors.New("reading was paused for long, so the consumers were closed"))
+	})
+	return r
 }
 
 func (r *pulsarReader) Add(ctx context.Context, stretch cdc.Range) error {
@@ -133,12 +140,13 @@ func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 			return nil, err
 		}
 		r.noteEnd(c)
+		if !isNew {
+			continue // if it counted for the queue's size, each resizing could bring about the next
+		}
 		if size, resize := c.queue.observe(len(received.Payload()), r.source); resize && !c.ended {
 			r.resized, r.newSize = c, size
 		}
-		if isNew {
-			return r.convert(ctx, c, received.Message)
-		}
+		return r.convert(ctx, c, received.Message)
 	}
 	return nil, io.EOF
 }
@@ -146,6 +154,8 @@ func (r *pulsarReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 // receive waits for messages, and takes all that are there. Taking them one by one from a full channel
 // would wake the client's goroutine for each. It may also return with none.
 func (r *pulsarReader) receive(ctx context.Context, wake <-chan struct{}) (woken bool, err error) {
+	r.paused.Stop()
+	defer r.paused.Reset(chunkPatience)
 	clear(r.received[:]) // a message keeps its whole entry in memory
 	var idle <-chan time.Time
 	if r.idle != nil {
@@ -214,10 +224,17 @@ func (r *pulsarReader) Close() {
 	if r.idle != nil {
 		r.idle.Stop()
 	}
+	r.paused.Stop()
+	r.closeConsumers()
+	r.source.cursors.Add(-int64(len(r.cursors)))
+}
+
+func (r *pulsarReader) closeConsumers() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	var closing sync.WaitGroup
 	for _, c := range r.cursors {
 		closing.Go(c.close)
-		r.source.cursors.Add(-1)
 	}
 	closing.Wait()
 }
@@ -230,11 +247,14 @@ func (closeWatcher) OnAcknowledge(pulsar.Consumer, pulsar.MessageID)        {}
 func (closeWatcher) OnNegativeAcksSend(pulsar.Consumer, []pulsar.MessageID) {}
 
 func (w closeWatcher) OnConsumerClose(_ pulsar.Consumer, err error) {
-	if err == nil {
-		return
+	if err != nil {
+		w.report(fmt.Errorf("the broker closed a consumer: %w", err))
 	}
+}
+
+func (w closeWatcher) report(err error) {
 	select {
-	case w.failures <- fault.Passing(fmt.Errorf("the broker closed a consumer: %w", err)):
+	case w.failures <- fault.Passing(err):
 	default:
 	}
 }

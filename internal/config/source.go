@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -79,14 +80,15 @@ func splitTopic(v value) (namespace, name string) {
 func readFiles(s *section) *plan.Files {
 	return &plan.Files{
 		Paths: s.get("paths").required("[orders.jsonl]").list(func(v value) string {
-			path := v.beside(v.filled(""))
-			if info, err := os.Stat(path); err != nil {
+			path := filepath.Clean(v.filled(""))
+			if info, err := os.Stat(v.beside(path)); err != nil {
 				v.fail("%s; a relative path starts at the config's folder", strings.TrimPrefix(err.Error(), "stat "))
 			} else if !info.Mode().IsRegular() {
 				v.fail("%s is not a plain file; list the files one by one", path)
 			}
 			return path
 		}),
+		Folder:   s.beside("."),
 		StateDir: s.beside(s.get("state_dir").filled(".sidereal")),
 	}
 }

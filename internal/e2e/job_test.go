@@ -37,6 +37,24 @@ func TestSIGTERMCommitsWhatIsInFlight(t *testing.T) {
 	r.equal("backlog", 0, r.backlog(topic, "starrocks"))
 }
 
+func TestSIGTERMExits1IfTheLastCommitFails(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	topic := r.topic("t", 0)
+	r.configure(pipeline{topics: []string{topic}, tables: simple, starrocks: quick})
+	run := r.daemon().logs("started")
+	r.starrocks.SetHook(func(call standin.Call) standin.Action {
+		if call.Op != standin.OpPrepare || call.After {
+			return standin.Action{}
+		}
+		run.signal(syscall.SIGTERM)
+		time.Sleep(time.Second)
+		return standin.Action{Fail: "too many filtered rows"}
+	})
+	r.publish(topic, oneBatch, inserts("t", 1, 5)...)
+	run.want(1, "too many filtered rows")
+	r.equal("backlog", 1, r.backlog(topic, "starrocks"))
+}
+
 func TestSIGTERMInAnOutageLosesNothing(t *testing.T) {
 	r := newRig(t, standin.Options{})
 	topic := r.topic("t", 0)
@@ -214,4 +232,13 @@ func TestFileSourceResumes(t *testing.T) {
 	r.daemon().want(2, "has changed within the 11 lines")
 	r.equal("StarRocks", ids(1, 6), r.column("t", "id"))
 	r.equal("changes in the lake", 6, len(r.changelog("t")))
+
+	// The way out that the error names loads every line; moving the folder loads none.
+	folder, moved := filepath.Dir(r.config), filepath.Join(t.TempDir(), "moved")
+	r.must(os.RemoveAll(filepath.Join(folder, ".sidereal")))
+	r.daemon().want(0)
+	r.must(os.Rename(folder, moved))
+	r.config = filepath.Join(moved, "job.yaml")
+	r.daemon().want(0)
+	r.equal("rows in each sink", []int{14, 14}, []int{len(r.table("t")), len(r.changelog("t"))})
 }

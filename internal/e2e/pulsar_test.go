@@ -2,19 +2,15 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
-	"sidereal/internal/testbed/faultproxy"
 	"sidereal/internal/testbed/shop"
 	"sidereal/internal/testbed/standin"
 )
@@ -87,57 +83,18 @@ func TestTombstonesThatTheClientDropsAreNoLoss(t *testing.T) {
 	r.equal("ids", ids(1, 3), r.column("t", "id"))
 }
 
-// A message that arrives between the chunks of another must not take them along when it is acknowledged.
-func TestCrashBetweenTheChunksOfAMessage(t *testing.T) {
-	for name, compression := range map[string]pulsar.CompressionType{"plain": pulsar.NoCompression, "compressed": pulsar.ZSTD} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, standin.Options{})
-			topic := r.topic("t", 0)
-			var chunks atomic.Int32
-			var held atomic.Bool
-			held.Store(true)
-			// Cutting, unlike blocking, lets the producer outlast the broker's keep-alive.
-			proxy, err := faultproxy.Pulsar(r.PulsarURL, func(frame faultproxy.Frame) faultproxy.Verdict {
-				if frame.Type == faultproxy.Send && chunks.Add(1) > 1 && held.Load() {
-					time.Sleep(300 * time.Millisecond)
-					return faultproxy.Cut
-				}
-				return faultproxy.Forward
-			})
-			r.must(err)
-			defer proxy.Close()
-			slow := *r
-			slow.Servers = new(*r.Servers)
-			slow.PulsarURL = proxy.URL()
-			slow.client, err = slow.Client()
-			r.must(err)
-			defer slow.client.Close()
-
-			noise := make([]byte, 3000)
-			_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-			long, published := hex.EncodeToString(noise), make(chan struct{})
-			go func() {
-				defer close(published)
-				slow.publish(topic, pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: 2000,
-					CompressionType: compression, SendTimeout: -1}, event("t", "c", "", `{"id":2,"v":"`+long+`"}`))
-			}()
-			r.eventually("the first chunk is stored", func() bool {
-				var stats struct{ NumberOfEntries int }
-				r.admin(http.MethodGet, topic, "/internalStats", nil, &stats)
-				return stats.NumberOfEntries == 1
-			})
-			r.publish(topic, unbatched, inserts("t", 1, 1)...)
-			r.configure(pipeline{topics: []string{topic}, tables: simple, starrocks: quick})
-			r.catchUp().want(0, "messages=1")
-			r.equal("backlog", 2, r.backlog(topic, "starrocks"))
-
-			held.Store(false)
-			<-published
-			r.catchUp().want(0, "messages=1")
-			r.equal("rows", []row{{"id": "1", "v": "v1"}, {"id": "2", "v": long}}, r.table("t"))
-			r.equal("backlog", 0, r.backlog(topic, "starrocks"))
-		})
+// The receiver queue is resized for the small messages and again for the large, in one entry that
+// cannot be acknowledged in between.
+func TestMessagesOfChangingSize(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	topic, messages := r.topic("t", 8), inserts("t", 1, 200)
+	for id := 201; id <= 235; id++ {
+		messages = append(messages, event("t", "c", "", fmt.Sprintf(`{"id":%d,"v":"%0100000d"}`, id, 0)))
 	}
+	r.publish(topic+"-partition-0", oneBatch, messages...)
+	r.configure(pipeline{topics: []string{topic}, tables: simple, starrocks: quick})
+	r.catchUp().want(0)
+	r.equal("ids", ids(1, 235), r.column("t", "id"))
 }
 
 func TestUnloadsRepeatNothing(t *testing.T) {

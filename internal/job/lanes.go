@@ -15,11 +15,12 @@ var errShared = errors.New("another lane writes this table")
 // laneSet knows which lane reads which partition and writes which table. Only the term's own
 // goroutine uses it, except for what the mutex guards.
 type laneSet struct {
-	byGroup  map[string]*lane
-	assigned map[string]bool
-	running  int
-	ended    chan *lane
-	failures []error
+	byGroup          map[string]*lane
+	assigned         map[string]bool
+	running          int
+	ended            chan *lane
+	failures         []error
+	failedBeforeStop int
 
 	// mutex guards byTable, and each lane's joined and partitions.
 	mutex   sync.Mutex
@@ -122,7 +123,9 @@ func (t *term) retire(ctx context.Context, l *lane) {
 
 func (t *term) fail(l *lane, err error) {
 	l.failed = true
-	t.lanes.failures = append(t.lanes.failures, err)
+	if t.lanes.failures = append(t.lanes.failures, err); t.stop.Err() == nil {
+		t.lanes.failedBeforeStop++
+	}
 	t.Logger.Error("stopped reading; what follows stays unacknowledged until the cause is mended and sidereal restarted",
 		"topic", l.name, "error", err)
 }

@@ -178,7 +178,7 @@ func (t *term) supervise(ctx context.Context, drain func()) error {
 		}
 	}
 	if fatal == nil && t.stop.Err() != nil {
-		return nil // stopped tables were reported when they stopped
+		return errors.Join(t.lanes.failures[t.lanes.failedBeforeStop:]...) // the others were reported in their time
 	}
 	return errors.Join(append(t.lanes.failures, fatal)...)
 }

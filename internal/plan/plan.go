@@ -43,7 +43,9 @@ type Pipeline struct {
 
 // Files is a source of files.
 type Files struct {
-	Paths []string
+	// Paths start at Folder unless they are absolute.
+	Paths  []string
+	Folder string
 	// StateDir holds the jobs' commit logs.
 	StateDir string
 }
@@ -115,7 +117,7 @@ func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, 
 
 func (p *Pipeline) newSource(jobName string, env Environment, logger *slog.Logger) (cdc.Source, error) {
 	if p.Files != nil {
-		return ingest.NewFiles(ingest.FileConfig{Paths: p.Files.Paths, LogPath: filepath.Join(p.Files.StateDir, jobName+".log")}), nil
+		return ingest.NewFiles(ingest.FileConfig{Paths: p.Files.Paths, Folder: p.Files.Folder, LogPath: filepath.Join(p.Files.StateDir, jobName+".log")}), nil
 	}
 	config := *p.Pulsar
 	config.Job, config.QueueBytes, config.AcceptLoss, config.Logger = jobName, env.QueueBytes, env.AcceptLoss, logger

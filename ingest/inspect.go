@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+)
+
+// entryKind is what an entry that no consumer delivered turns out to be.
+type entryKind uint8
+
+const (
+	// noMessage is an empty payload, a transaction's marker, or a message of an aborted transaction.
+	noMessage entryKind = iota
+	// leadingChunk is any chunk but a message's last.
+	leadingChunk
+	lastChunk
+	// unreadable is most likely a compressed chunk. The admin API tries to decompress it by itself,
+	// and then fails or never answers.
+	unreadable
+	realMessage
+)
+
+// entry is what the admin API says of an entry.
+type entry struct {
+	kind entryKind
+	// indexed is the number of messages that the broker's index counts for it.
+	indexed int64
+	// chunkOf identifies the message of a chunk.
+	chunkOf string
+}
+
+const (
+	// inspectTimeout is how long the admin API is given for one entry.
+	inspectTimeout = 2 * time.Second
+	// resendReach is how many entries are searched for the original of a chunk that was sent again.
+	resendReach = 200
+)
+
+func (a *admin) inspect(ctx context.Context, partition string, at cdc.Position) (entry, error) {
+	found, err := a.inspectOnce(ctx, partition, at)
+	if found.kind == unreadable { // or the broker had a bad moment
+		return a.inspectOnce(ctx, partition, at)
+	}
+	return found, err
+}
+
+func (a *admin) inspectOnce(ctx context.Context, partition string, at cdc.Position) (entry, error) {
+	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	response, err := a.send(limited, http.MethodGet, fmt.Sprintf("%s/ledger/%d/entry/%d", topicPath(partition), at.Ledger, at.Entry), nil)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil, err != nil && strings.Contains(err.Error(), "Other exception"):
+		return entry{kind: unreadable, indexed: 1}, nil
+	case err != nil:
+		return entry{}, fault.Passing(err) // also if the ledger was trimmed a moment ago
+	}
+	defer response.Body.Close()
+	header := response.Header
+	number := func(name string) int64 { n, _ := strconv.ParseInt(header.Get(name), 10, 64); return n }
+	found := entry{kind: realMessage, indexed: max(1, number("X-Pulsar-num-batch-message")), chunkOf: header.Get("X-Pulsar-uuid")}
+	start, err := io.ReadAll(io.LimitReader(response.Body, 1))
+	switch chunks := number("X-Pulsar-num-chunks-from-msg"); {
+	case len(start) == 0, header.Get("X-Pulsar-marker-type") != "", header.Get("X-Pulsar-txn-aborted") == "true":
+		found.kind = noMessage
+	case number("X-Pulsar-chunk-id") < chunks-1:
+		found.kind = leadingChunk
+	case chunks > 1:
+		found.kind = lastChunk
+	}
+	return found, fault.Passing(err)
+}
+
+// isResent reports whether a last chunk repeats an earlier entry, as it does after its producer missed the receipt.
+func (a *admin) isResent(ctx context.Context, partition string, storage *storage, at cdc.Position, chunk entry) (bool, error) {
+	var earlier []cdc.Position
+	for _, ledger := range storage.Ledgers {
+		end := ledger.Entries
+		if ledger.ID == at.Ledger {
+			end = at.Entry
+		}
+		for i := max(0, end-resendReach); i < end && ledger.ID <= at.Ledger; i++ {
+			earlier = append(earlier, wholeEntry(ledger.ID, i))
+		}
+	}
+	for _, position := range slices.Backward(earlier[max(0, len(earlier)-resendReach):]) {
+		if found, err := a.inspectOnce(ctx, partition, position); err != nil || found == chunk {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
