@@ -56,7 +56,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 	for woken := true; ; {
 		if woken {
 			if s.stop.Err() != nil {
-				return nil, nil
+				return nil, nil //nolint:nilerr // a stop is no failure
 			}
 			if reason := s.takeUpPartitions(); reason != nil {
 				return reason, nil
