@@ -35,10 +35,16 @@ type Router func(SourceTable) (Route, error)
 
 // Route is what the config says about a source table. What it leaves out comes from the messages.
 type Route struct {
+	// Skip passes over all the table's messages. The other fields then mean nothing.
+	Skip bool
 	// Name is the target table. Source tables may share one.
 	Name string
 	// Columns, if given, are the only ones read.
 	Columns []Column
+	// Excludes, if set, says which of the columns in a message's schema are not read.
+	Excludes func(column string) bool
+	// IgnoreTruncate passes over a truncation, which is otherwise an error.
+	IgnoreTruncate bool
 	// Key names the key columns. Nil takes them from the message key; empty means that there are none.
 	Key []string
 	// Encodings say how columns are written where the messages do not, by lower-case column name.

@@ -23,7 +23,7 @@ const (
 
 var partitionSuffix = regexp.MustCompile(`-partition-\d+$`)
 
-// listTopics returns the named topics, then those that the pattern matches.
+// listTopics returns the named topics, then those that the pattern matches. The broker leaves out its own.
 func listTopics(ctx context.Context, admin *admin, config *PulsarConfig) ([]string, error) {
 	topics := slices.Clone(config.Topics)
 	if config.Pattern == nil {
@@ -38,7 +38,7 @@ func listTopics(ctx context.Context, admin *admin, config *PulsarConfig) ([]stri
 		topic := partitionSuffix.ReplaceAllString(partition, "")
 		name := strings.TrimPrefix(topic, topicScheme+config.Namespace+"/")
 		isOurs := strings.HasPrefix(name, namePrefix) && strings.HasSuffix(name, logSuffix)
-		if config.Pattern.MatchString(name) && !isOurs && !strings.HasPrefix(name, "__") && !slices.Contains(topics, topic) {
+		if config.Pattern.MatchString(name) && !isOurs && !slices.Contains(topics, topic) {
 			topics = append(topics, topic)
 		}
 	}

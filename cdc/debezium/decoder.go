@@ -13,7 +13,7 @@ import (
 	"sidereal/cdc/internal/rows"
 )
 
-// maxCached bounds each cache of schemas and plans; a full one starts over.
+// maxCached bounds each cache of routes, schemas and plans; a full one starts over.
 const maxCached = 4096
 
 // NewJSONDecoder returns a decoder of the format debezium-json.
@@ -21,6 +21,7 @@ func NewJSONDecoder(router cdc.Router) cdc.Decoder {
 	return &decoder{
 		router:     router,
 		guesses:    map[*cdc.Partition]*guess{},
+		routes:     map[tableKey]*routedTable{},
 		plans:      map[planKey]*plan{},
 		embedded:   map[string]*schema{},
 		registered: map[*cdc.WireSchema]*schema{},
@@ -34,6 +35,7 @@ type decoder struct {
 	rows.Builder
 	router     cdc.Router
 	guesses    map[*cdc.Partition]*guess
+	routes     map[tableKey]*routedTable
 	plans      map[planKey]*plan
 	embedded   map[string]*schema
 	registered map[*cdc.WireSchema]*schema
@@ -117,14 +119,28 @@ func (d *decoder) decodeAfresh(m *cdc.Message, last *guess) error {
 			return err
 		}
 	}
-	if _, err := d.envelope.kinds(); err != nil {
+	if isBookkeeping(&d.envelope, event, m.Key) {
+		return nil
+	}
+	// A message with no `op` at all is no event of any table, so no rule can pass over it.
+	_, notAChange := d.envelope.kinds()
+	if d.envelope.op == nil {
+		return notAChange
+	}
+	table, err := d.routeOf(m)
+	switch {
+	case err != nil:
 		return err
+	case table.Skip, table.IgnoreTruncate && d.envelope.truncates():
+		return nil
+	case notAChange != nil:
+		return notAChange
 	}
 	schema, err := d.schemaOf(m.Schema, embedded)
 	if err != nil {
 		return err
 	}
-	plan, err := d.planFor(m, schema)
+	plan, err := d.planFor(table, schema, m.Key)
 	if err != nil {
 		return err
 	}
@@ -161,7 +177,7 @@ func (d *decoder) readRows(m *cdc.Message, event []byte, p *plan) ([]cdc.Kind, e
 	if err := d.readEnvelope(event, p); err != nil {
 		return nil, err
 	}
-	if e.payload != nil || !e.source.names(p.key.source) {
+	if e.payload != nil || !e.source.names(p.key.table.named) {
 		return nil, errOtherShape
 	}
 	kinds, err := e.kinds()

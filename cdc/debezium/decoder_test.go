@@ -126,15 +126,15 @@ func TestBadMessagesAreRefusedWhole(t *testing.T) {
 			event("t", "u", good, "null"):                  {"no `after`"},
 			event("t", "u", `{"name":"a"}`, good):          {`column "id"`, "REPLICA IDENTITY FULL"},
 			event("t", "d", "null", "null"):                {"neither an old row nor a message key"},
-			event("t", "t", "null", "null"):                {"truncation", "skipped.operations"},
-			event("t", "m", "null", "null"):                {"only c, r, u and d"},
+			event("t", "t", "null", "null"):                {"truncation", "on_truncate"},
+			event("t", "x", "null", "null"):                {"only c, r, u and d"},
 			insert(`{"id":null}`):                          {`column "id"`, "`primary_key`"},
 			insert(`{"id":1,"ID":2}`):                      {`column "id"`, "twice"},
 			insert(`[1]`):                                  {"must be objects"},
 			insert(good) + insert(good):                    {"more follows"},
 			insert(good) + "{":                             {"more follows"},
 			insert(good)[:40]:                              {"not a Debezium event"},
-			`{"ts_ms":1}`:                                  {"no `op`", "heartbeat"},
+			`{"id":1}`:                                     {"no `op`"},
 			`[]`:                                           {"not a Debezium event"},
 		} {
 			s.refuse(message, words...)

@@ -69,14 +69,15 @@ func (e *envelope) kinds() ([]cdc.Kind, error) {
 		}
 		return updateAfterKinds, e.needAfter()
 	case "":
-		return nil, errors.New("the message has no `op`, so it is not a Debezium change event; " +
-			"leave heartbeat, transaction and schema topics out of the source")
+		return nil, errors.New("the message has no `op`, so it is not a Debezium change event")
 	case "t":
-		return nil, errors.New("`op` is \"t\", a truncation, which cannot be applied; empty the target yourself, " +
-			"and add t to the connector's skipped.operations")
+		return nil, errors.New("`op` is \"t\", a truncation, which cannot be applied; " +
+			"empty the target yourself if it should be, and go on with `on_truncate: ignore`")
 	}
 	return nil, fmt.Errorf("`op` is %q; only c, r, u and d can be applied", jsonvalue.Excerpt(e.op))
 }
+
+func (e *envelope) truncates() bool { return string(e.op) == "t" }
 
 func (e *envelope) needAfter() error {
 	if !e.after.present {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +21,9 @@ type plan struct {
 	fields map[string]*field
 	layout jsonscan.Layout[*field]
 	// declared is set when the config lists the columns, so that other fields are passed over.
-	declared  bool
+	declared bool
+	// excluded lists the columns of the schema that are passed over.
+	excluded  []string
 	sourceKey []string
 	// keyedByMessages is set when only the message keys name the key, so that each must be checked.
 	keyedByMessages bool
@@ -48,36 +49,18 @@ func (f *field) appendKey(key, token []byte) []byte {
 }
 
 type planKey struct {
-	// source is the table as its events name it, which they may not do at all.
-	source cdc.SourceTable
-	// topic is set where it stands in for the table's name.
-	topic  string
+	table  *routedTable
 	schema *schema
 }
 
-// planFor returns the plan for the event that d.envelope describes.
-func (d *decoder) planFor(m *cdc.Message, schema *schema) (*plan, error) {
-	named := &d.envelope.source
-	key := planKey{schema: schema, source: cdc.SourceTable{
-		Database: string(named.database), Schema: string(named.schema), Name: string(named.table),
-	}}
-	if key.source.Name == "" {
-		key.topic = m.Partition.Topic
-	}
+func (d *decoder) planFor(table *routedTable, schema *schema, messageKey []byte) (*plan, error) {
+	key := planKey{table, schema}
 	if p := d.plans[key]; p != nil {
 		return p, nil
 	}
-	routed := key.source
-	if routed.Name == "" {
-		routed = tableNamedAfter(m.Partition)
-	}
-	route, err := d.router(routed)
+	p, err := d.newPlan(table.Route, schema, messageKey)
 	if err != nil {
-		return nil, err
-	}
-	p, err := d.newPlan(route, schema, m.Key)
-	if err != nil {
-		return nil, fmt.Errorf("table %s: %w", routed, err)
+		return nil, fmt.Errorf("table %s: %w", table.source, err)
 	}
 	p.key = key
 	return p, nil
@@ -90,17 +73,6 @@ func remember[K comparable, V any](cache map[K]V, key K, value V) {
 	cache[key] = value
 }
 
-// tableNamedAfter names the table of events without a source block, such as Flink writes:
-// after the file, or after the topic, whose name by Debezium's convention ends in database.table.
-func tableNamedAfter(partition *cdc.Partition) cdc.SourceTable {
-	name := filepath.Base(partition.Topic)
-	if partition.File {
-		return cdc.SourceTable{Name: strings.TrimSuffix(name, filepath.Ext(name))}
-	}
-	parts := strings.Split("."+name, ".")
-	return cdc.SourceTable{Database: parts[len(parts)-2], Name: parts[len(parts)-1]}
-}
-
 func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*plan, error) {
 	p := &plan{fields: map[string]*field{}, declared: route.Columns != nil}
 	p.layout.Resolve = p.field
@@ -110,7 +82,14 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 			return nil, errors.New("the message carries no schema, so its types are unknown; list them under `columns`")
 		}
 		for _, f := range schema.fields {
-			columns = append(columns, cdc.Column{Name: f.name, Type: f.wire.Type})
+			if route.Excludes != nil && route.Excludes(f.name) {
+				p.excluded = append(p.excluded, f.name)
+			} else {
+				columns = append(columns, cdc.Column{Name: f.name, Type: f.wire.Type})
+			}
+		}
+		if len(columns) == 0 {
+			return nil, errors.New("`exclude_columns` leaves no column; narrow it, or set `skip: true`")
 		}
 	}
 
@@ -123,6 +102,9 @@ func (d *decoder) newPlan(route cdc.Route, schema *schema, messageKey []byte) (*
 		if key = sourceKey; err != nil {
 			return nil, err
 		}
+	}
+	if i := slices.IndexFunc(key, func(name string) bool { return hasName(p.excluded, name) }); i >= 0 {
+		return nil, &rows.ColumnError{Column: key[i], Err: errors.New("`exclude_columns` matches this key column; narrow it")}
 	}
 	p.sourceKey, p.keyedByMessages = sourceKey, route.Key == nil && schema.key == nil
 	p.needsOldRow = len(sourceKey) > 0 && slices.ContainsFunc(key, func(name string) bool { return !hasName(sourceKey, name) })

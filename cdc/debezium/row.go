@@ -68,7 +68,7 @@ func (p *plan) skimOldRow(s *jsonscan.Scanner) []byte {
 // field returns nil for a member that is passed over.
 func (p *plan) field(name string) (*field, error) {
 	f := p.fields[strings.ToLower(name)]
-	if f == nil && !p.declared {
+	if f == nil && !p.declared && !hasName(p.excluded, name) {
 		return nil, &rows.ColumnError{Column: name, Err: errors.New("the row has this column, but the message's schema does not")}
 	}
 	return f, nil

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"sidereal/internal/fault"
-	"sidereal/internal/flinksql"
 	"sidereal/internal/plan"
 	"sidereal/internal/textfile"
 )
@@ -116,41 +114,6 @@ func readPipeline(root *section) *plan.Pipeline {
 		sinks.fail("there is no sink; add `starrocks`, `lake` or both")
 	}
 	return p
-}
-
-func readTable(s *section) plan.Table {
-	match := s.get("match")
-	table := plan.Table{Match: match.filled("*")}
-	if _, err := path.Match(table.Match, ""); err != nil {
-		match.fail("%q is not a glob; use *, ? and [a-z], as in shop.order_*", table.Match)
-	}
-	table.Name = s.get("name").filled("")
-
-	key, columns := s.get("primary_key"), s.get("columns")
-	if !key.isEmpty() {
-		table.Key = []string{}
-	}
-	for _, item := range key.items() {
-		for name := range strings.SplitSeq(item.filled(""), ",") {
-			table.Key = append(table.Key, strings.TrimSpace(name))
-		}
-	}
-	if !columns.isEmpty() {
-		// YAML cuts an unquoted [total DECIMAL(12,2)] at the comma, and this joins it again.
-		var parts []string
-		for _, item := range columns.items() {
-			parts = append(parts, item.filled(""))
-		}
-		var err error
-		table.Columns, err = flinksql.ParseColumns(strings.Join(parts, ","))
-		columns.check(err)
-	}
-	encodings := s.get("encodings")
-	if !*columns.failed {
-		key.check(table.CheckKey())
-		encodings.check(table.SetEncodings(encodings.textMap()))
-	}
-	return table
 }
 
 // beside resolves a path against the config's folder, so that it does not matter where sidereal is started.

@@ -173,11 +173,17 @@ type rawSchema struct {
 func (s *rawSchema) GetSchemaInfo() *pulsar.SchemaInfo { return &s.info }
 
 type capturedSchema struct {
-	Data       string
+	Type, Data string
 	Properties map[string]string
 }
 
-func (r *rig) keyValueSchema(captured capturedSchema) pulsar.Schema {
+func (r *rig) schemaOf(captured capturedSchema) pulsar.Schema {
+	switch captured.Type {
+	case "":
+		return nil
+	case "STRING":
+		return pulsar.NewStringSchema(nil)
+	}
 	var sides struct{ Key, Value json.RawMessage }
 	r.must(json.Unmarshal([]byte(captured.Data), &sides))
 	var definition []byte
@@ -195,7 +201,7 @@ func (r *rig) republish(capture, captured string, partitions int) (topic string)
 	var schemas map[string]map[string]capturedSchema
 	r.corpusJSON(capture+"/schemas.json", &schemas)
 	topic = r.topic(path.Base(captured), partitions)
-	versions := make([][]message, len(schemas[captured]))
+	versions := make([][]message, max(1, len(schemas[captured])))
 	for _, line := range r.corpusLines(capture + "/messages.jsonl") {
 		var m struct {
 			Topic, Key    string
@@ -207,7 +213,7 @@ func (r *rig) republish(capture, captured string, partitions int) (topic string)
 		}
 	}
 	for version, messages := range versions {
-		schema := r.keyValueSchema(schemas[captured][strconv.Itoa(version)])
+		schema := r.schemaOf(schemas[captured][strconv.Itoa(version)])
 		r.publish(topic, pulsar.ProducerOptions{Schema: schema, CompressionType: pulsar.LZ4}, messages...)
 	}
 	return topic

@@ -78,7 +78,7 @@ func (l *lane) newStream(rejected *rejection) *stream {
 	}
 	s.decoder = l.NewDecoder(func(source cdc.SourceTable) (cdc.Route, error) {
 		route, err := l.route(source)
-		if err != nil {
+		if err != nil || route.Skip {
 			return route, err
 		}
 		return route, l.lanes.claim(l, route.Name)

@@ -200,7 +200,7 @@ func (t *term) Check(_ context.Context, name, identity string) error {
 // route keeps two source tables that merely have the same name from overwriting each other's rows.
 func (t *term) route(source cdc.SourceTable) (cdc.Route, error) {
 	route, named := t.Route(source)
-	if route.Upsert = t.Upsert; named {
+	if route.Upsert = t.Upsert; named || route.Skip {
 		return route, nil
 	}
 	first, err := t.journal.establish("source of table "+route.Name, source.String(), false)

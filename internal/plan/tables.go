@@ -11,7 +11,8 @@ import (
 	"sidereal/cdc"
 )
 
-// Table is a rule for the source tables that it matches. An empty Name stands for the source table's own.
+// Table is a rule for the source tables that it matches. Its Name is a template, and an empty one
+// stands for the source table's own.
 type Table struct {
 	// Match is a glob.
 	Match string
@@ -31,18 +32,55 @@ func (tables Tables) Route(source cdc.SourceTable) (route cdc.Route, named bool)
 	}
 	if named = route.Name != ""; !named {
 		route.Name = source.Name
+	} else {
+		route.Name = placeholders(source).Replace(route.Name)
 	}
 	return route, named
 }
 
-// matches tries each way of writing the source table's name, ignoring letter case.
-func (t *Table) matches(source cdc.SourceTable) bool {
+func placeholders(source cdc.SourceTable) *strings.Replacer {
+	return strings.NewReplacer("{database}", source.Database, "{schema}", source.Schema, "{table}", source.Name)
+}
+
+func (t *Table) hasFixedName() bool { return t.Name != "" && !strings.Contains(t.Name, "{") }
+
+// CheckName fails if the rule's name has braces that are no placeholder.
+func (t *Table) CheckName() error {
+	if strings.ContainsAny(placeholders(cdc.SourceTable{}).Replace(t.Name), "{}") {
+		return fmt.Errorf("%q has an unknown placeholder; use {database}, {schema} and {table}", t.Name)
+	}
+	return nil
+}
+
+// CheckGlob fails unless a text is a glob.
+func CheckGlob(glob string) error {
+	if _, err := path.Match(glob, ""); err != nil {
+		return fmt.Errorf("%q is not a glob; use *, ? and [a-z], as in shop.order_*", glob)
+	}
+	return nil
+}
+
+// matchesGlob ignores letter case.
+func matchesGlob(glob, name string) bool {
 	// A slash means nothing here, but would stop a star.
 	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
+	matched, _ := path.Match(plain(glob), plain(name))
+	return matched
+}
+
+// Exclude leaves out the columns that any of the globs matches.
+func (t *Table) Exclude(globs []string) {
+	t.Excludes = func(column string) bool {
+		return slices.ContainsFunc(globs, func(glob string) bool { return matchesGlob(glob, column) })
+	}
+}
+
+// matches tries each way of writing the source table's name.
+func (t *Table) matches(source cdc.SourceTable) bool {
 	for _, name := range []cdc.SourceTable{
 		source, {Database: source.Database, Name: source.Name}, {Schema: source.Schema, Name: source.Name}, {Name: source.Name},
 	} {
-		if matched, _ := path.Match(plain(t.Match), plain(name.String())); matched {
+		if matchesGlob(t.Match, name.String()) {
 			return true
 		}
 	}
@@ -52,7 +90,7 @@ func (t *Table) matches(source cdc.SourceTable) bool {
 // declared returns the tables whose name, columns and key are all given.
 func (tables Tables) declared() (declared []*cdc.Table) {
 	for _, rule := range tables {
-		if rule.Name == "" || rule.Columns == nil || rule.Key == nil {
+		if rule.Skip || !rule.hasFixedName() || rule.Columns == nil || rule.Key == nil {
 			continue
 		}
 		table := &cdc.Table{Name: rule.Name, Columns: rule.Columns}
@@ -68,7 +106,7 @@ func (tables Tables) declared() (declared []*cdc.Table) {
 // different type. The table's shape would then depend on whose message comes first.
 func (tables Tables) CheckAgrees(rule *Table) error {
 	for _, other := range tables {
-		if rule.Name == "" || other.Name != rule.Name {
+		if !rule.hasFixedName() || other.Name != rule.Name {
 			continue
 		}
 		if rule.Key != nil && other.Key != nil && !slices.EqualFunc(rule.Key, other.Key, strings.EqualFold) {

@@ -59,7 +59,7 @@ func (t *Table) Column(column cdc.Column) (int, error) {
 	}
 	if strings.HasPrefix(strings.ToLower(column.Name), cdc.MetadataPrefix) {
 		return 0, &ColumnError{column.Name, fmt.Errorf(
-			"names that start with %s are reserved; list the other columns under `columns`", cdc.MetadataPrefix)}
+			"names that start with %s are reserved; leave it out by `exclude_columns` or `columns`", cdc.MetadataPrefix)}
 	}
 	vector := NewVector(column.Type)
 	for range t.rows {

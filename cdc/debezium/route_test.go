@@ -1,0 +1,64 @@
+package debezium_test
+
+import (
+	"strings"
+	"testing"
+
+	"sidereal/cdc"
+)
+
+func TestBookkeepingChangesNothing(t *testing.T) {
+	s := newStream(t, declare(t, "id INT", "id"))
+	for _, message := range []string{
+		`{"ts_ms":1}`, `{"schema":{"type":"struct"},"payload":{"ts_ms":1}}`,
+		`{"status":"END","id":"7:8","event_count":1,"data_collections":[],"ts_ms":1}`,
+		`{"source":{"db":"shop","table":"t"},"databaseName":"shop","schemaName":null,"ddl":"DROP TABLE t","tableChanges":[]}`,
+		`{"op":"m","source":{"db":"shop","table":""},"message":{"prefix":"p","content":"eA=="}}`,
+	} {
+		s.accept(insert(`{"id":1}`), insert(`{"id":2}`), message)
+		s.expect(`t +I {"id":1}`, `t +I {"id":2}`)
+	}
+	s.acceptKeyed(`["pulsar-kafka-connect-adaptor",{"server":"s"}]`, `{"lsn":5}`)
+	s.expect()
+}
+
+func TestRowsThatResembleBookkeepingAreRefused(t *testing.T) {
+	route := declare(t, "id INT", "id")
+	route.Skip = true
+	s := newStream(t, route)
+	for _, message := range []string{
+		`{}`, `{"id":1,"ts_ms":1}`, `{"id":1,"status":"BEGIN"}`, `{"id":1,"source":"web","ddl":"x"}`, `{"lsn":5}`,
+		`{"data":[{"id":"1"}],"type":"INSERT"}`,
+	} {
+		s.refuse(message, "no `op`")
+	}
+}
+
+func TestTruncationFollowsItsPolicy(t *testing.T) {
+	route, truncate := declare(t, "id INT", "id"), event("t", "t", "null", "null")
+	newStream(t, route).refuse(truncate, "on_truncate: ignore")
+	route.IgnoreTruncate = true
+	s := newStream(t, route)
+	s.accept(insert(`{"id":1}`), insert(`{"id":2}`), truncate, insert(`{"id":3}`))
+	s.refuse(event("t", "x", "null", "null"), "only c, r, u and d")
+	s.expect(`t +I {"id":1}`, `t +I {"id":2}`, `t +I {"id":3}`)
+}
+
+func TestSkippedTableNeedsNoTypes(t *testing.T) {
+	s := newStream(t, cdc.Route{Skip: true})
+	s.accept(insert(`{"id":"anything"}`), event("t", "t", "null", "null"))
+	s.expect()
+}
+
+func TestExcludedColumnsAreNotRead(t *testing.T) {
+	message := `{"schema":` + schemaOf(idField, field("_cdc_kind", "string", ""), field("_at", "int64", ".time.Timestamp")) +
+		`,"payload":` + insert(`{"id":1,"_cdc_kind":"x","_at":9223372036825200000}`) + `}`
+	excluding := func(prefix string) *stream {
+		return newStream(t, cdc.Route{Key: []string{"id"}, Excludes: func(column string) bool { return strings.HasPrefix(column, prefix) }})
+	}
+	s := excluding("_")
+	s.accept(message)
+	s.expect(`t +I {"id":1}`)
+	excluding("i").refuse(message, `column "id"`, "matches this key column")
+	excluding("").refuse(message, "leaves no column")
+}
