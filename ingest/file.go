@@ -17,10 +17,10 @@ import (
 	"sidereal/internal/textfile"
 )
 
-// maxLineBytes is the longest message in a file.
-const maxLineBytes = 64 << 20
+// maxMessageBytes is the longest message in a file.
+const maxMessageBytes = 64 << 20
 
-// FileConfig describes a job that reads files of one message per line.
+// FileConfig describes a job that reads files of messages, each on a line or pretty-printed.
 type FileConfig struct {
 	// Paths are read in order. Without a Folder, "-" is standard input.
 	Paths []string
@@ -59,6 +59,8 @@ type fileReader struct {
 	file    *os.File
 	lines   *bufio.Scanner
 	message cdc.Message
+	// spread holds a message of several lines.
+	spread []byte
 }
 
 func (r *fileReader) Add(_ context.Context, stretch cdc.Range) error {
@@ -103,7 +105,7 @@ func (r *fileReader) open(stretch cdc.Range) (err error) {
 		input = r.file
 	}
 	r.lines = bufio.NewScanner(textfile.UTF8(input))
-	r.lines.Buffer(make([]byte, 0, 64<<10), maxLineBytes)
+	r.lines.Buffer(make([]byte, 0, 64<<10), maxMessageBytes)
 	r.lines.Split(textfile.ScanLines)
 	r.message = cdc.Message{Partition: stretch.Partition}
 	for found := true; found && r.message.Position.Entry < stretch.After.Entry; {
@@ -118,21 +120,38 @@ func (r *fileReader) open(stretch cdc.Range) (err error) {
 	return nil
 }
 
-// scan moves to the next line that is not blank.
+// scan moves to the next message: a line that is not blank, or an object that a pretty-printer has spread
+// from a lone brace to the next brace at the same indentation. Its position is its last line.
 func (r *fileReader) scan() (found bool, err error) {
 	at := &r.message.Position
-	for r.lines.Scan() {
+	var closing []byte
+	for r.spread = r.spread[:0]; !found && len(r.spread) <= maxMessageBytes && r.lines.Scan(); {
 		at.Entry++
-		if r.message.Value = bytes.TrimSpace(r.lines.Bytes()); len(r.message.Value) > 0 {
-			at.Proof = 1<<32 | int64(crc32.Update(uint32(at.Proof), crc32.IEEETable, r.message.Value))
-			return true, nil
+		line := r.lines.Bytes()
+		switch r.message.Value = bytes.TrimSpace(line); {
+		case closing != nil:
+			r.spread = append(append(r.spread, '\n'), r.message.Value...)
+			r.message.Value, found = r.spread, bytes.HasPrefix(line, closing)
+		case string(r.message.Value) == "{":
+			r.spread, closing = append(r.spread, '{'), append(bytes.Clone(line[:bytes.IndexByte(line, '{')]), '}')
+		default:
+			found = len(r.message.Value) > 0
 		}
 	}
-	if err = r.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return false, &cdc.MessageError{Partition: r.message.Partition, Position: cdc.Position{Entry: at.Entry + 1},
-			Err: fmt.Errorf("the line is longer than %d MiB", maxLineBytes>>20)}
+	blame := func(line int64, format string, args ...any) error {
+		return &cdc.MessageError{Partition: r.message.Partition, Position: cdc.Position{Entry: line}, Err: fmt.Errorf(format, args...)}
 	}
-	return false, fault.Setup(err)
+	switch err := r.lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong), len(r.spread) > maxMessageBytes:
+		return false, blame(at.Entry+1, "the message is longer than %d MiB", maxMessageBytes>>20)
+	case found:
+		at.Proof = 1<<32 | int64(crc32.Update(uint32(at.Proof), crc32.IEEETable, r.message.Value))
+		return true, nil
+	case err == nil && closing != nil:
+		return false, blame(at.Entry, "the file ends within an object; its closing brace must be indented like its opening one")
+	default:
+		return false, fault.Setup(err)
+	}
 }
 
 func (r *fileReader) Acknowledge(context.Context, cdc.Positions) error { return nil }
