@@ -46,7 +46,8 @@ type faults struct {
 func newFaults(r *rig, seed uint64) *faults {
 	f := &faults{rig: r, random: rand.New(rand.NewPCG(seed, 1)), counts: map[string]int{
 		"lost replies of StarRocks": 0, "lost replies of Pulsar": 0, "lost replies of S3": 0,
-		"expired prepared transactions": 0, "evicted labels": 0, "commits finished for a dead owner": 0, "loads made again": 0,
+		"expired prepared transactions": 0, "evicted labels": 0, "commits finished for a dead owner": 0,
+		"expired loads made again": 0, "forgotten loads of the hot row made again": 0,
 	}}
 	verdict := map[bool]faultproxy.Verdict{true: faultproxy.Cut, false: faultproxy.Forward}
 	r.starrocks.SetHook(func(call standin.Call) standin.Action {
@@ -126,7 +127,8 @@ func (f *faults) died(step, log string, longOutage bool) {
 	defer f.mutex.Unlock()
 	f.counts["kills"]++
 	f.counts["commits finished for a dead owner"] += strings.Count(log, "finishing a commit")
-	f.counts["loads made again"] += strings.Count(log, "loading its changes again")
+	f.counts["expired loads made again"] += strings.Count(log, "load has expired")
+	f.counts["forgotten loads of the hot row made again"] += strings.Count(log, `load is forgotten" job=job-starrocks table=hot`)
 	if strings.Contains(log, "started job=job-starrocks") {
 		f.expired = false
 	}

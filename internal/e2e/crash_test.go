@@ -50,17 +50,21 @@ func runCrashes(r *rig, plan crashPlan) (violations []string) {
 			time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
 			run.kill()
 		} else {
-			faults.arm(step, 1+random.IntN(3), random.IntN(2) == 0, run)
+			faults.arm(step, 1+random.IntN(3), random.IntN(2) == 0 && i < planned, run)
 		}
 		if status := run.wait(); status != -1 {
 			stopTraffic()
 			return []string{fmt.Sprintf("the process exited with %d before it was killed %s:\n%s", status, step, run.log())}
 		}
 		times[step]++
-		faults.died(step, run.log(), times[step]%2 == 1)
+		faults.died(step, run.log(), times[step]%2 == 1 || i >= planned)
 		// A kill can miss what it was meant to provoke, so the test goes on until every fault has happened.
 		if i == len(kills)-1 && i < 2*planned && slices.Contains(slices.Collect(maps.Values(faults.provoked())), 0) {
-			kills = append(kills, "before commit", "after commit", "before acknowledgement")
+			next := "before done record"
+			if faults.provoked()["expired loads made again"] == 0 {
+				next = "before commit"
+			}
+			kills = append(kills, next, "before acknowledgement")
 		}
 	}
 	stopTraffic()

@@ -123,8 +123,11 @@ func (t *term) commitToken(ctx context.Context, token cdc.Token) (committed bool
 	switch {
 	case outcome == cdc.Committed:
 		return true, nil
-	case outcome == cdc.Absent || token.Repeatable:
-		t.Logger.Warn("a prepared load has expired or is forgotten; loading its changes again", "table", token.Table, "label", token.Label)
+	case outcome == cdc.Absent:
+		t.Logger.Warn("loading changes again, as their prepared load has expired", "table", token.Table, "label", token.Label)
+		return false, nil
+	case token.Repeatable:
+		t.Logger.Warn("loading changes again, as their load is forgotten", "table", token.Table, "label", token.Label)
 		return false, nil
 	case time.Now().Before(token.KeptUntil):
 		return true, nil // only a finished load is forgotten, and this one cannot have expired
