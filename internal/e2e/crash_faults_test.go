@@ -12,7 +12,11 @@ import (
 	"sidereal/internal/testbed/standin"
 )
 
-const atRandom = "at random"
+const (
+	atRandom = "at random"
+	// afterHotCommit surely leaves a committed load of the hot row without its done record.
+	afterHotCommit = "after commit of hot"
+)
 
 // steps are the moments of the protocols, as the servers see them.
 var steps = func() (all []string) {
@@ -51,7 +55,8 @@ func newFaults(r *rig, seed uint64) *faults {
 	}}
 	verdict := map[bool]faultproxy.Verdict{true: faultproxy.Cut, false: faultproxy.Forward}
 	r.starrocks.SetHook(func(call standin.Call) standin.Action {
-		return standin.Action{Drop: f.at("StarRocks", string(call.Op), call.After, 0.04)}
+		killed := f.at("StarRocks", string(call.Op)+" of "+call.Table, call.After, 0)
+		return standin.Action{Drop: killed || f.at("StarRocks", string(call.Op), call.After, 0.04)}
 	})
 	broker, err := faultproxy.Pulsar(r.PulsarURL, func(frame faultproxy.Frame) faultproxy.Verdict {
 		return verdict[f.at("Pulsar", pulsarCall(frame), frame.Type == faultproxy.SendReceipt || frame.Type == faultproxy.AckResponse, 0.015)]
@@ -140,7 +145,7 @@ func (f *faults) died(step, log string, longOutage bool) {
 		expired := len(f.rig.starrocks.ExpirePrepared())
 		f.counts["expired prepared transactions"] += expired
 		f.expired = f.expired || expired > 0
-	case "after commit", "before done record":
+	case "after commit", "before done record", afterHotCommit:
 		// No server forgets a load that expired early. For one that it does forget, the job asks the operator.
 		if !f.expired {
 			f.counts["evicted labels"] += len(f.rig.starrocks.EvictLabels())

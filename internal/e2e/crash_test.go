@@ -60,11 +60,10 @@ func runCrashes(r *rig, plan crashPlan) (violations []string) {
 		faults.died(step, run.log(), times[step]%2 == 1 || i >= planned)
 		// A kill can miss what it was meant to provoke, so the test goes on until every fault has happened.
 		if i == len(kills)-1 && i < 2*planned && slices.Contains(slices.Collect(maps.Values(faults.provoked())), 0) {
-			next := "before done record"
 			if faults.provoked()["expired loads made again"] == 0 {
-				next = "before commit"
+				kills = append(kills, "after intent record")
 			}
-			kills = append(kills, next, "before acknowledgement")
+			kills = append(kills, afterHotCommit)
 		}
 	}
 	stopTraffic()
