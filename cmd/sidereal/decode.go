@@ -33,9 +33,9 @@ func newDecodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "decode --format FORMAT [flags] FILE...",
 		Short: "Show what files of messages decode to",
-		Long: `Print a JSON line {"kind":"+I","row":{…}} for each change in files of one message
-per line, or with --final the rows that remain. "-" is standard input. Decimals,
-times and bytes (in base64) print as strings.`,
+		Long: `Print a JSON line {"kind":"+I","row":{…}} for each change in files of messages,
+each on a line or pretty-printed, or with --final the rows that remain. "-" is
+standard input. Decimals, times and bytes (in base64) print as strings.`,
 		Example: `  sidereal decode --format debezium-json examples/orders.jsonl
   sidereal decode --format debezium-json --columns 'id INT, name STRING' --key id --final bare.jsonl`,
 		Args: atLeastOne("a file of messages, or - for standard input"),
