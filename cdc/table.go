@@ -45,6 +45,8 @@ type Policy struct {
 	Expressions map[string]string
 	// CreateTable, unless empty, is the template by which a missing StarRocks table is created.
 	CreateTable string
+	// PartitionBy partitions a lake mirror, with terms such as day(placed) and bucket(16, id).
+	PartitionBy []string
 }
 
 // Deletes says what becomes of a row that the source deletes.

@@ -11,12 +11,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
-	"github.com/apache/iceberg-go"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
 	"sidereal/internal/lakefilter"
-	"sidereal/lakehouse/internal/datafile"
+	"sidereal/lakehouse/internal/live"
 	"sidereal/lakehouse/internal/schema"
 	"sidereal/lakehouse/internal/snapshot"
 )
@@ -39,6 +38,11 @@ func (w *Warehouse) Scan(ctx context.Context, database, table string, options Sc
 	if err != nil {
 		return nil, nil, err
 	}
+	return t.Scan(ctx, options)
+}
+
+// Scan is Warehouse.Scan for this version of the table.
+func (t *Table) Scan(ctx context.Context, options ScanOptions) ([]cdc.Column, iter.Seq2[arrow.RecordBatch, error], error) {
 	plan, err := planScan(t.fields, options)
 	if err != nil {
 		return nil, nil, t.blame(fault.Setup(err))
@@ -47,16 +51,17 @@ func (w *Warehouse) Scan(ctx context.Context, database, table string, options Sc
 	if err != nil {
 		return nil, nil, t.blame(err)
 	}
-	if slices.ContainsFunc(manifests, hasDeletes) {
-		return nil, nil, t.blame(errors.New("it has delete files, which a scan does not apply; read it with another engine"))
+	inventory, err := snapshot.Take(ctx, t.folder, manifests, nil)
+	if err != nil {
+		return nil, nil, t.blame(err)
+	}
+	rows, err := live.Of(ctx, t.folder, inventory, nil, nil)
+	if err != nil {
+		return nil, nil, t.blame(err)
 	}
 	return plan.columns, func(yield func(arrow.RecordBatch, error) bool) {
-		for file, err := range snapshot.Files(ctx, t.folder, manifests) {
-			if err != nil {
-				yield(nil, t.blame(err))
-				return
-			}
-			for record, err := range datafile.Read(ctx, t.folder, file, plan.read) {
+		for _, file := range rows.Data {
+			for record, err := range rows.Read(ctx, file, plan.read) {
 				if err == nil {
 					record, err = plan.apply(ctx, record)
 				}
@@ -70,10 +75,6 @@ func (w *Warehouse) Scan(ctx context.Context, database, table string, options Sc
 			}
 		}
 	}, nil
-}
-
-func hasDeletes(m iceberg.ManifestFile) bool {
-	return m.ManifestContent() == iceberg.ManifestContentDeletes && (m.HasAddedFiles() || m.HasExistingFiles())
 }
 
 // scanPlan says which fields to read, and how records of them become the scan's.

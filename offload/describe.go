@@ -23,7 +23,7 @@ func (s *sink) Describe(ctx context.Context, name string) (*cdc.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents, err := readContents(stored)
+	contents, err := readContents(stored, changelogRole)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label(s.database, name+changelogSuffix), err)
 	}

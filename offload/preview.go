@@ -26,7 +26,7 @@ func (s *sink) Probe(ctx context.Context, r *survey.Report) survey.Targets {
 func (targets) Close() {}
 
 func (t targets) Preview(ctx context.Context, r *survey.Report, load survey.Load) error {
-	c := &changelog{sink: t.sink, name: load.Table.Name + changelogSuffix, identities: survey.AnyIdentity{}}
+	c := &target{sink: t.sink, role: changelogRole, name: load.Table.Name + changelogSuffix, identities: survey.AnyIdentity{}}
 	now, err := survey.Ask(ctx, r, func(ctx context.Context) (*state, error) { return c.load(ctx, load.Table) })
 	if err != nil {
 		return err

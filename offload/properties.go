@@ -13,9 +13,8 @@ import (
 	"sidereal/lakehouse"
 )
 
-// The table properties of a changelog. docs/lake.md describes their values.
+// The table properties. docs/lake.md describes their values.
 const (
-	formatProperty   = "sidereal.changelog-format"
 	keyProperty      = "sidereal.key"
 	marksProperty    = "sidereal.marks"
 	segmentsProperty = "sidereal.segments"
@@ -24,9 +23,12 @@ const (
 	format = 1
 )
 
-var errNotChangelog = errors.New("it exists but is not a changelog that sidereal wrote; remove it, or give the table another name")
+// errForeign marks a table that has another role, or that sidereal did not write.
+var errForeign = errors.New("remove it, or give the table another name")
 
-// contents are what a changelog's properties say of its rows.
+func (r *role) formatProperty() string { return "sidereal." + r.noun + "-format" }
+
+// contents are what a table's properties say of its rows.
 type contents struct {
 	key      []string
 	holdings holdings
@@ -51,14 +53,14 @@ func (h holdings) sortedStreams() []stream {
 	})
 }
 
-func (c contents) properties() (map[string]string, error) {
+func (c contents) properties(r *role) (map[string]string, error) {
 	held, marks, segments := c.holdings, []storedMark{}, []storedSegments{}
 	for _, s := range held.sortedStreams() {
 		mark := held[s].mark
 		marks = append(marks, storedMark{s, mark.Ledger, mark.Entry, mark.Index})
 		segments = append(segments, storedSegments{s, held[s].ledgers})
 	}
-	properties := map[string]string{formatProperty: strconv.Itoa(format)}
+	properties := map[string]string{r.formatProperty(): strconv.Itoa(format)}
 	for name, value := range map[string]any{keyProperty: c.key, marksProperty: marks, segmentsProperty: segments, mentionsProperty: c.mentions} {
 		text, err := json.Marshal(value)
 		if err != nil {
@@ -69,13 +71,13 @@ func (c contents) properties() (map[string]string, error) {
 	return properties, nil
 }
 
-func readContents(table *lakehouse.Table) (c contents, err error) {
-	switch found := table.Property(formatProperty); found {
+func readContents(table *lakehouse.Table, r *role) (c contents, err error) {
+	switch found := table.Property(r.formatProperty()); found {
 	case strconv.Itoa(format):
 	case "":
-		return c, fault.Setup(errNotChangelog)
+		return c, fault.Setupf("it exists but is not a %s that sidereal wrote; %w", r.noun, errForeign)
 	default:
-		return c, fault.Setupf("it has changelog format %s, and this sidereal knows only format %d; upgrade sidereal", found, format)
+		return c, fault.Setupf("it has %s format %s, and this sidereal knows only format %d; upgrade sidereal", r.noun, found, format)
 	}
 	var (
 		marks    []storedMark

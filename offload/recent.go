@@ -14,16 +14,16 @@ type recentVersions struct {
 	mutex  sync.Mutex
 	bytes  int
 	byAge  list.List
-	places map[*changelog]*list.Element
+	places map[*target]*list.Element
 }
 
 type recentVersion struct {
-	owner *changelog
+	owner *target
 	*state
 }
 
 // take removes and returns a table's version, or nil.
-func (r *recentVersions) take(owner *changelog) *state {
+func (r *recentVersions) take(owner *target) *state {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if place := r.places[owner]; place != nil {
@@ -33,7 +33,7 @@ func (r *recentVersions) take(owner *changelog) *state {
 }
 
 // put keeps a version of a table that has none here.
-func (r *recentVersions) put(owner *changelog, version *state) {
+func (r *recentVersions) put(owner *target, version *state) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.bytes += version.table.MetadataBytes()
@@ -41,7 +41,7 @@ func (r *recentVersions) put(owner *changelog, version *state) {
 		r.remove(r.byAge.Front())
 	}
 	if r.places == nil {
-		r.places = map[*changelog]*list.Element{}
+		r.places = map[*target]*list.Element{}
 	}
 	r.places[owner] = r.byAge.PushBack(recentVersion{owner, version})
 }

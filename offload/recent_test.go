@@ -20,7 +20,7 @@ func TestRecentVersionsMakeRoom(t *testing.T) {
 		t.Fatal(err)
 	}
 	recent, version := recentVersions{limit: 2 * table.MetadataBytes()}, &state{table: table}
-	a, b, c := new(changelog), new(changelog), new(changelog)
+	a, b, c := new(target), new(target), new(target)
 	recent.put(a, version)
 	recent.put(b, version)
 	recent.put(a, recent.take(a))

@@ -34,8 +34,8 @@ func Segments(ctx context.Context, warehouse *lakehouse.Warehouse, database stri
 		if err != nil {
 			return nil, err
 		}
-		found, err := readContents(table)
-		if errors.Is(err, errNotChangelog) {
+		found, err := readContents(table, changelogRole)
+		if errors.Is(err, errForeign) {
 			continue
 		}
 		if err != nil {

@@ -2,8 +2,10 @@
 package offload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -27,7 +29,15 @@ const (
 	recentBytes = 32 << 20
 )
 
+// Config says what a sink writes.
+type Config struct {
+	Database string
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
 type sink struct {
+	config    Config
 	warehouse *lakehouse.Warehouse
 	database  string
 
@@ -36,7 +46,7 @@ type sink struct {
 
 	mutex      sync.Mutex
 	identities cdc.Identities
-	changelogs map[string]*changelog
+	targets    map[targetKey]*target
 }
 
 // NewSink returns an idempotent sink that appends each table's changes to <table>_changelog.
@@ -44,16 +54,17 @@ type sink struct {
 // A table drops the changes at or before the last one it holds from the same partition. So a batch may
 // repeat or overlap earlier ones, but Prepare must have succeeded for a partition's earlier changes
 // before it is called with later ones.
-func NewSink(warehouse *lakehouse.Warehouse, database string) cdc.Sink {
+func NewSink(warehouse *lakehouse.Warehouse, config Config) cdc.Sink {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	return &sink{
-		warehouse: warehouse, database: database,
+		config: config, warehouse: warehouse, database: config.Database,
 		commits: semaphore.NewWeighted(commitsAtOnce), rewrites: semaphore.NewWeighted(rewritesAtOnce), recent: recentVersions{limit: recentBytes},
 	}
 }
 
 func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.Identities) error {
 	s.mutex.Lock()
-	s.identities, s.changelogs = identities, map[string]*changelog{}
+	s.identities, s.targets = identities, map[targetKey]*target{}
 	s.mutex.Unlock()
 	if err := s.warehouse.CheckWritable(ctx, s.database); err != nil {
 		return err
@@ -79,15 +90,24 @@ func (s *sink) Close() error {
 	return nil
 }
 
-func (s *sink) changelog(table *cdc.Table) *changelog {
+func (s *sink) changelog(table *cdc.Table) changelog {
+	return changelog{s.target(table.Name, changelogRole)}
+}
+
+type targetKey struct {
+	table string
+	role  *role
+}
+
+// target returns the lake table that has a role for one of the job's tables.
+func (s *sink) target(table string, r *role) *target {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	c, ok := s.changelogs[table.Name]
-	if !ok {
-		c = &changelog{sink: s, name: table.Name + changelogSuffix, identities: s.identities, turn: semaphore.NewWeighted(1)}
-		s.changelogs[table.Name] = c
+	key := targetKey{table, r}
+	if s.targets[key] == nil {
+		s.targets[key] = &target{sink: s, role: r, name: table + r.suffix, identities: s.identities, turn: semaphore.NewWeighted(1)}
 	}
-	return c
+	return s.targets[key]
 }
 
 // acquire waits for a place, whose holder is watched itself.

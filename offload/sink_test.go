@@ -196,7 +196,7 @@ func TestNamesCannotLeaveTheirFolder(t *testing.T) {
 		laketest.WantSetup(t, laketest.Prepare(t, sink, changes), "cannot name a lake table")
 	}
 	for _, database := range []string{"", "..", "a/b", "a.b"} {
-		laketest.WantSetup(t, offload.NewSink(warehouse, database).Open(t.Context(), nil, new(laketest.Identities)), "cannot name a lake database")
+		laketest.WantSetup(t, offload.NewSink(warehouse, offload.Config{Database: database}).Open(t.Context(), nil, new(laketest.Identities)), "cannot name a lake database")
 	}
 	wantEqual(t, filesUnder(t, root), []string(nil))
 }

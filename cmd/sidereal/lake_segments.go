@@ -79,7 +79,7 @@ func listSegments(ctx context.Context, pipeline *plan.Pipeline) ([]*segmentRow, 
 	if err != nil {
 		return nil, err
 	}
-	segments, err := offload.Segments(ctx, warehouse, pipeline.Lake.Database)
+	segments, err := offload.Segments(ctx, warehouse, pipeline.Lake.Sink.Database)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func TestNamesInADraftReadBackTheSame(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v\n%s", name, err, d.YAML())
 		}
-		if _, named := p.Tables.Route(source); !named || p.Pulsar.Topics[0] != d.Topics[0].Topic || p.Lake.Database != name || p.StarRocks.User != name {
+		if _, named := p.Tables.Route(source); !named || p.Pulsar.Topics[0] != d.Topics[0].Topic || p.Lake.Sink.Database != name || p.StarRocks.User != name {
 			t.Errorf("%q gave:\n%s", name, d.YAML())
 		}
 	}

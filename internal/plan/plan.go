@@ -54,8 +54,8 @@ type StarRocks struct {
 // Lake is a lake sink.
 type Lake struct {
 	lakehouse.Config
-	Database string
-	Flush    job.Flush
+	Sink  offload.Config
+	Flush job.Flush
 }
 
 // The defaults of a sink's batches.
@@ -123,7 +123,9 @@ func (p *Pipeline) JobWithoutSink(kind string, env Environment) (j *job.Job, err
 func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job) (err error) {
 	if kind == lakeSink {
 		warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
-		j.Sink, j.Flush = offload.NewSink(warehouse, p.Lake.Database), p.Lake.Flush
+		config := p.Lake.Sink
+		config.Logger = j.Logger
+		j.Sink, j.Flush = offload.NewSink(warehouse, config), p.Lake.Flush
 		return err
 	}
 	config := p.StarRocks.Config

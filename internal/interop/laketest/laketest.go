@@ -68,7 +68,7 @@ func Open(t T, config lakehouse.Config) *lakehouse.Warehouse {
 // Sink returns an open sink of a job that has seen no table yet.
 func Sink(t T, warehouse *lakehouse.Warehouse, declared ...*cdc.Table) cdc.Sink {
 	t.Helper()
-	sink := offload.NewSink(warehouse, Database)
+	sink := offload.NewSink(warehouse, offload.Config{Database: Database})
 	Must(t, sink.Open(t.Context(), declared, new(Identities)))
 	return sink
 }

@@ -99,9 +99,8 @@ func (s *stats) setBounds(field schema.Field, least, greatest parquet.Value) {
 	}
 }
 
-func (s *stats) describe(location string, rows, size int64) (iceberg.DataFile, error) {
-	builder, err := iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, location,
-		iceberg.ParquetFile, nil, nil, nil, rows, size)
+func (s *stats) describe(partition Partition, location string, rows, size int64) (iceberg.DataFile, error) {
+	builder, err := partition.describe(iceberg.EntryContentData, location, rows, size)
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func TestStatisticsSpanRowGroups(t *testing.T) {
 		t.Fatal(err)
 	}
 	padding := string(bytes.Repeat([]byte("p"), rowGroupBytes))
-	file, err := Write(t.Context(), store.Folder{Store: directory, Key: "t"}, evolved.Fields, func(yield func(arrow.RecordBatch, error) bool) {
+	file, err := Write(t.Context(), store.Folder{Store: directory, Key: "t"}, Partition{}, evolved.Fields, func(yield func(arrow.RecordBatch, error) bool) {
 		for _, rows := range []string{
 			`[{"padding":"` + padding + `","n":2,"d":"1.28","zero":0,"nan":1}]`,
 			`[{"padding":"","n":-1,"d":"-1.28","nan":"NaN"},{}]`,

@@ -25,7 +25,7 @@ const (
 )
 
 // Write stores records, whose columns are the fields, as one data file. It returns nil for no rows.
-func Write(ctx context.Context, folder store.Folder, fields schema.Fields, records iter.Seq2[arrow.RecordBatch, error]) (iceberg.DataFile, error) {
+func Write(ctx context.Context, folder store.Folder, partition Partition, fields schema.Fields, records iter.Seq2[arrow.RecordBatch, error]) (iceberg.DataFile, error) {
 	var out chunkedBuffer
 	// Version 1 pages and plain encoding are what every engine's fast reader takes.
 	writer := parquet.NewWriter(&out, parquet.NewSchema("table", parquetGroup(fields)), parquet.Compression(new(pageCodec)), parquet.DataPageVersion(1),
@@ -79,7 +79,7 @@ func Write(ctx context.Context, folder store.Folder, fields schema.Fields, recor
 	if err != nil {
 		return nil, err
 	}
-	return stats.describe(location, rows, int64(len(data)))
+	return stats.describe(partition, location, rows, int64(len(data)))
 }
 
 // Discard tries to delete files that no commit has named. It gives up at the first failure, which costs only space.

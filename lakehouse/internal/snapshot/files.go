@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 
 	"sidereal/internal/pulse"
 	"sidereal/lakehouse/internal/store"
@@ -38,49 +38,73 @@ func withLiveFiles(manifests []iceberg.ManifestFile) []iceberg.ManifestFile {
 	return slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool { return !m.HasAddedFiles() && !m.HasExistingFiles() })
 }
 
-// Files yields the live files of manifests in the order of their commits, without column statistics.
-func Files(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile) iter.Seq2[iceberg.DataFile, error] {
-	return func(yield func(iceberg.DataFile, error) bool) {
-		for entry, err := range liveEntries(ctx, folder, manifests) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yield(entry.DataFile(), nil) {
-				return
-			}
-		}
-	}
+// File is a data file or a delete file of a snapshot.
+type File struct {
+	iceberg.DataFile
+	// Sequence is the data sequence number: that of the commit which brought the file's rows.
+	Sequence int64
+	manifest string
 }
 
-// liveEntries yields the entries of Files. It holds those of only the manifests whose commits overlap.
-func liveEntries(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile) iter.Seq2[iceberg.ManifestEntry, error] {
+// Inventory lists a snapshot's live files, without column statistics. It is never modified.
+type Inventory struct {
+	// Data and Deletes are in the order of their commits, and within one, of their locations.
+	Data, Deletes []File
+	byManifest    map[string][]File
+}
+
+// Take makes the inventory of a snapshot's manifests. It reads only those that are not in an earlier one, which may be nil.
+func Take(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, earlier *Inventory) (*Inventory, error) {
+	return take(ctx, folder, manifests, earlier, func(iceberg.DataFile) bool { return true })
+}
+
+// Select makes an inventory of only the files that pass a test, which sees their statistics and is called concurrently.
+// It must not serve as an earlier one.
+func Select(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, wanted func(iceberg.DataFile) bool) (*Inventory, error) {
+	return take(ctx, folder, manifests, nil, wanted)
+}
+
+func take(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, earlier *Inventory, wanted func(iceberg.DataFile) bool) (*Inventory, error) {
 	manifests = withLiveFiles(manifests)
-	slices.SortStableFunc(manifests, func(a, b iceberg.ManifestFile) int { return cmp.Compare(a.MinSequenceNum(), b.MinSequenceNum()) })
-	return func(yield func(iceberg.ManifestEntry, error) bool) {
-		var waiting []iceberg.ManifestEntry
-		for i, manifest := range manifests {
+	files := make([][]File, len(manifests))
+	fetches, ctx := errgroup.WithContext(ctx)
+	fetches.SetLimit(manifestsFetched)
+	for i, manifest := range manifests {
+		if earlier != nil && earlier.byManifest[manifest.FilePath()] != nil {
+			files[i] = earlier.byManifest[manifest.FilePath()]
+			continue
+		}
+		fetches.Go(func() error {
 			pulse.Beat(ctx)
 			content, err := folder.Read(ctx, manifest.FilePath())
-			if err == nil {
-				err = eachLiveEntry(manifest, content, func(entry iceberg.ManifestEntry) error {
-					waiting = append(waiting, iceberg.ManifestEntryWithoutColumnStats(entry))
-					return nil
-				})
-			}
 			if err != nil {
-				yield(nil, err)
-				return
+				return err
 			}
-			slices.SortStableFunc(waiting, func(a, b iceberg.ManifestEntry) int { return cmp.Compare(a.SequenceNum(), b.SequenceNum()) })
-			last := i == len(manifests)-1
-			for ; len(waiting) > 0 && (last || waiting[0].SequenceNum() <= manifests[i+1].MinSequenceNum()); waiting = waiting[1:] {
-				if !yield(waiting[0], nil) {
-					return
+			return eachLiveEntry(manifest, content, func(entry iceberg.ManifestEntry) error {
+				if wanted(entry.DataFile()) {
+					files[i] = append(files[i], File{iceberg.DataFileWithoutColumnStats(entry.DataFile()), entry.SequenceNum(), manifest.FilePath()})
 				}
-			}
+				return nil
+			})
+		})
+	}
+	if err := fetches.Wait(); err != nil {
+		return nil, err
+	}
+	inventory := &Inventory{byManifest: make(map[string][]File, len(manifests))}
+	for i, manifest := range manifests {
+		if inventory.byManifest[manifest.FilePath()] = files[i]; manifest.ManifestContent() == iceberg.ManifestContentData {
+			inventory.Data = append(inventory.Data, files[i]...)
+		} else {
+			inventory.Deletes = append(inventory.Deletes, files[i]...)
 		}
 	}
+	for _, files := range [][]File{inventory.Data, inventory.Deletes} {
+		slices.SortFunc(files, func(a, b File) int {
+			return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.FilePath(), b.FilePath()))
+		})
+	}
+	return inventory, nil
 }
 
 func eachLiveEntry(manifest iceberg.ManifestFile, content []byte, visit func(iceberg.ManifestEntry) error) error {

@@ -18,12 +18,12 @@ const (
 	manifestsFetched = 8
 )
 
-// mergeCount returns how many of the newest manifests join the manifest of one more file.
-func mergeCount(manifests []iceberg.ManifestFile, specID int) int {
+// mergeCount returns how many of the newest manifests, which are all of one kind, join the manifest of one more commit.
+func mergeCount(manifests []iceberg.ManifestFile) int {
 	count := 0
 	for size := mergeFanIn; size <= largestManifest; size *= mergeFanIn {
 		end := count
-		for end < len(manifests) && mergeable(manifests[end], specID, size) {
+		for end < len(manifests) && int(manifests[end].AddedDataFiles()+manifests[end].ExistingDataFiles()) < size {
 			end++
 		}
 		if end-count < mergeFanIn-1 {
@@ -34,28 +34,26 @@ func mergeCount(manifests []iceberg.ManifestFile, specID int) int {
 	return count
 }
 
-func mergeable(m iceberg.ManifestFile, specID, belowFiles int) bool {
-	return m.ManifestContent() == iceberg.ManifestContentData && int(m.PartitionSpecID()) == specID &&
-		int(m.AddedDataFiles()+m.ExistingDataFiles()) < belowFiles
-}
-
-// copyEntries writes the live entries of manifests, which come newest first, in the order of their commits.
-func copyEntries(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, to *iceberg.ManifestWriter) error {
-	contents := make([][]byte, len(manifests))
-	fetches, ctx := errgroup.WithContext(ctx)
-	fetches.SetLimit(manifestsFetched)
-	for i, manifest := range manifests {
-		fetches.Go(func() (err error) {
-			contents[i], err = folder.Read(ctx, manifest.FilePath())
+// eachEntryOf visits the live entries of manifests, which come newest first, from the oldest manifest on.
+func eachEntryOf(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, visit func(iceberg.ManifestEntry) error) error {
+	manifests = slices.Clone(manifests)
+	slices.Reverse(manifests)
+	for some := range slices.Chunk(manifests, manifestsFetched) {
+		contents := make([][]byte, len(some))
+		fetches, ctx := errgroup.WithContext(ctx)
+		for i, manifest := range some {
+			fetches.Go(func() (err error) {
+				contents[i], err = folder.Read(ctx, manifest.FilePath())
+				return err
+			})
+		}
+		if err := fetches.Wait(); err != nil {
 			return err
-		})
-	}
-	if err := fetches.Wait(); err != nil {
-		return err
-	}
-	for i, manifest := range slices.Backward(manifests) {
-		if err := eachLiveEntry(manifest, contents[i], to.Existing); err != nil {
-			return err
+		}
+		for i, manifest := range some {
+			if err := eachLiveEntry(manifest, contents[i], visit); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

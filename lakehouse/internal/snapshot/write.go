@@ -8,51 +8,118 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"sidereal/internal/pulse"
 	"sidereal/lakehouse/internal/store"
 )
 
 // formatVersion is the Iceberg format of everything written here.
 const formatVersion = 2
 
-// Base is the unpartitioned table that a snapshot is added to.
+// Base is the table that a snapshot is added to.
 type Base struct {
 	Folder store.Folder
 	// Metadata is the table before the snapshot, with the schema that the new files are written in.
 	Metadata table.Metadata
 	// Manifests are those of the current snapshot, newest first.
 	Manifests []iceberg.ManifestFile
+}
+
+// Edit is what one snapshot does. It may do nothing.
+type Edit struct {
+	Operation table.Operation
+	// Add has new files. One whose Sequence is 0 gets the snapshot's.
+	Add []File
+	// Remove has files from an Inventory of the base.
+	Remove []File
 	// Summary is added to the snapshot's.
 	Summary map[string]string
 }
 
-// Append stores a snapshot that adds one file. It returns the snapshot to commit, and its manifests.
-func (b Base) Append(ctx context.Context, file iceberg.DataFile) (*table.Snapshot, []iceberg.ManifestFile, error) {
+// manifestKind is what all files of one manifest share.
+type manifestKind struct {
+	content iceberg.ManifestContent
+	spec    int32
+}
+
+func kindOf(file File) manifestKind {
+	if file.ContentType() == iceberg.EntryContentData {
+		return manifestKind{iceberg.ManifestContentData, file.SpecID()}
+	}
+	return manifestKind{iceberg.ManifestContentDeletes, file.SpecID()}
+}
+
+// Apply stores the manifests of an edit. It returns the snapshot to commit, and its manifests.
+func (b Base) Apply(ctx context.Context, edit Edit) (*table.Snapshot, []iceberg.ManifestFile, error) {
 	snapshot := b.newSnapshot()
-	entry := iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &snapshot.SnapshotID, nil, nil, file)
-	snapshot.Summary = b.summary(table.OpAppend, []iceberg.ManifestEntry{entry}, nil)
-	kept := withLiveFiles(b.Manifests)
-	merged := mergeCount(kept, b.Metadata.DefaultPartitionSpec())
-	manifest, err := b.writeManifest(ctx, snapshot, func(writer *iceberg.ManifestWriter) error {
-		if err := copyEntries(ctx, b.Folder, kept[:merged], writer); err != nil {
-			return err
+	snapshot.Summary = b.summary(edit)
+	var kinds []manifestKind
+	for _, file := range slices.Concat(edit.Add, edit.Remove) {
+		if !slices.Contains(kinds, kindOf(file)) {
+			kinds = append(kinds, kindOf(file))
 		}
-		return writer.Add(entry)
+	}
+	manifests := withLiveFiles(b.Manifests)
+	for _, kind := range kinds {
+		written, replaced, err := b.editKind(ctx, snapshot, kind, edit, manifests)
+		if err != nil {
+			return nil, nil, err
+		}
+		manifests = append(written, slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool { return replaced[m.FilePath()] })...)
+	}
+	return b.writeList(ctx, snapshot, manifests)
+}
+
+// editKind returns the new manifests of one kind, newest first, and the locations of those that they replace.
+func (b Base) editKind(ctx context.Context, snapshot *table.Snapshot, kind manifestKind, edit Edit, manifests []iceberg.ManifestFile) ([]iceberg.ManifestFile, map[string]bool, error) {
+	replaced, toRemove := map[string]bool{}, map[string]bool{}
+	for _, file := range edit.Remove {
+		if kindOf(file) == kind {
+			replaced[file.manifest], toRemove[file.FilePath()] = true, true
+		}
+	}
+	old := slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool {
+		return kind != manifestKind{m.ManifestContent(), m.PartitionSpecID()}
 	})
-	if err != nil {
+	for _, manifest := range old[:mergeCount(old)] {
+		replaced[manifest.FilePath()] = true
+	}
+	old = slices.DeleteFunc(old, func(m iceberg.ManifestFile) bool { return !replaced[m.FilePath()] })
+	out := &manifestSeries{Base: b, snapshot: snapshot, kind: kind}
+	if err := eachEntryOf(ctx, b.Folder, old, func(entry iceberg.ManifestEntry) error {
+		if location := entry.DataFile().FilePath(); toRemove[location] {
+			delete(toRemove, location)
+			return out.write(ctx, (*iceberg.ManifestWriter).Delete, entry)
+		}
+		return out.write(ctx, (*iceberg.ManifestWriter).Existing, entry)
+	}); err != nil {
 		return nil, nil, err
 	}
-	return b.writeList(ctx, snapshot, slices.Replace(kept, 0, merged, manifest))
+	for location := range toRemove {
+		return nil, nil, fmt.Errorf("file %s is to be removed, but is not where its inventory says", location)
+	}
+	for _, file := range edit.Add {
+		if kindOf(file) != kind {
+			continue
+		}
+		var sequence *int64
+		if file.Sequence > 0 {
+			sequence = &file.Sequence
+		}
+		if err := out.write(ctx, (*iceberg.ManifestWriter).Add, iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &snapshot.SnapshotID, sequence, nil, file.DataFile)); err != nil {
+			return nil, nil, err
+		}
+	}
+	err := out.finish(ctx)
+	return out.done, replaced, err
 }
 
 func (b Base) newSnapshot() *table.Snapshot {
@@ -69,23 +136,55 @@ func (b Base) newSnapshot() *table.Snapshot {
 	return snapshot
 }
 
-func (b Base) writeManifest(ctx context.Context, snapshot *table.Snapshot, fill func(*iceberg.ManifestWriter) error) (iceberg.ManifestFile, error) {
-	var out bytes.Buffer
-	writer, err := iceberg.NewManifestWriter(formatVersion, &out, b.Metadata.PartitionSpec(), b.Metadata.CurrentSchema(), snapshot.SnapshotID)
+// manifestSeries writes entries into as many manifests as they need.
+type manifestSeries struct {
+	Base
+	snapshot *table.Snapshot
+	kind     manifestKind
+	// done has the newest first.
+	done []iceberg.ManifestFile
+
+	writer  *iceberg.ManifestWriter
+	content bytes.Buffer
+	entries int
+}
+
+func (s *manifestSeries) write(ctx context.Context, add func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error, entry iceberg.ManifestEntry) (err error) {
+	if s.writer == nil {
+		spec := s.Metadata.PartitionSpecByID(int(s.kind.spec))
+		if spec == nil {
+			return fmt.Errorf("file %s has the partition spec %d, which its table lacks", entry.DataFile().FilePath(), s.kind.spec)
+		}
+		if s.writer, err = iceberg.NewManifestWriter(formatVersion, &s.content, *spec, s.Metadata.CurrentSchema(), s.snapshot.SnapshotID,
+			iceberg.WithManifestWriterContent(s.kind.content)); err != nil {
+			return err
+		}
+	}
+	if err := add(s.writer, entry); err != nil {
+		return err
+	}
+	if s.entries++; s.entries < largestManifest {
+		return nil
+	}
+	return s.finish(ctx)
+}
+
+// finish stores the manifest that is open, if one is.
+func (s *manifestSeries) finish(ctx context.Context) error {
+	if s.writer == nil {
+		return nil
+	}
+	if err := s.writer.Close(); err != nil {
+		return err
+	}
+	location, err := s.Folder.Write(ctx, "metadata/"+uuid.NewString()+"-m0.avro", s.content.Bytes())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := fill(writer); err != nil {
-		return nil, err
-	}
-	if err := writer.Close(); err != nil {
-		return nil, err
-	}
-	location, err := b.Folder.Write(ctx, "metadata/"+uuid.NewString()+"-m0.avro", out.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	return writer.ToManifestFile(location, int64(out.Len()))
+	manifest, err := s.writer.ToManifestFile(location, int64(s.content.Len()), iceberg.WithManifestFileContent(s.kind.content))
+	s.done, s.writer, s.content, s.entries = slices.Insert(s.done, 0, manifest), nil, bytes.Buffer{}, 0
+	pulse.Beat(ctx)
+	return err
 }
 
 // writeList completes a snapshot.
@@ -102,45 +201,4 @@ func (b Base) writeList(ctx context.Context, snapshot *table.Snapshot, manifests
 	// Only the list as written has the new manifests' sequence numbers.
 	manifests, err = iceberg.ReadManifestList(&list)
 	return snapshot, manifests, err
-}
-
-// summary has the counts that engines show and plan by.
-func (b Base) summary(operation table.Operation, added, removed []iceberg.ManifestEntry) *table.Summary {
-	properties := iceberg.Properties{}
-	maps.Copy(properties, b.Summary)
-	gone := counts(removed)
-	for name, count := range counts(added) {
-		if count > 0 {
-			properties["added-"+name] = strconv.FormatInt(count, 10)
-		}
-		if gone[name] > 0 {
-			properties[removalNames[name]] = strconv.FormatInt(gone[name], 10)
-		}
-		if before, known := total(b.Metadata.CurrentSnapshot(), "total-"+name); known {
-			properties["total-"+name] = strconv.FormatInt(before+count-gone[name], 10)
-		}
-	}
-	return &table.Summary{Operation: operation, Properties: properties}
-}
-
-var removalNames = map[string]string{"data-files": "deleted-data-files", "records": "deleted-records", "files-size": "removed-files-size"}
-
-func counts(entries []iceberg.ManifestEntry) map[string]int64 {
-	sums := map[string]int64{"data-files": int64(len(entries)), "delete-files": 0, "position-deletes": 0, "equality-deletes": 0}
-	for _, entry := range entries {
-		sums["records"] += entry.DataFile().Count()
-		sums["files-size"] += entry.DataFile().FileSizeBytes()
-	}
-	return sums
-}
-
-func total(snapshot *table.Snapshot, name string) (count int64, known bool) {
-	if snapshot == nil {
-		return 0, true
-	}
-	if snapshot.Summary == nil {
-		return 0, false
-	}
-	count, err := strconv.ParseInt(snapshot.Summary.Properties[name], 10, 64)
-	return count, err == nil
 }
