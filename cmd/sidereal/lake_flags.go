@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sidereal/internal/config"
+	"sidereal/internal/fault"
+	"sidereal/internal/plan"
+	"sidereal/lakehouse"
+)
+
+// lakeFlags are the flags by which a lake command finds its warehouse.
+type lakeFlags struct {
+	url, s3Endpoint, s3Region, configFile string
+	// resolved caches the result of lake.
+	resolved *plan.Lake
+}
+
+func (f *lakeFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.configFile, "config", "", "a pipeline file, whose lake sink gives the url, keys, catalog and default database")
+	flags.StringVar(&f.url, "url", "", "the warehouse: a directory or s3://bucket/prefix")
+	flags.StringVar(&f.s3Endpoint, "s3-endpoint", "", "the URL of an S3 server other than AWS (default $AWS_ENDPOINT_URL)")
+	flags.StringVar(&f.s3Region, "s3-region", "", "the bucket's region (default $AWS_REGION, or us-east-1)")
+}
+
+// lake returns the lake sink that the flags describe. Without --config, it has only a warehouse.
+// The other flags override the file.
+func (f *lakeFlags) lake() (*plan.Lake, error) {
+	if f.resolved != nil {
+		return f.resolved, nil
+	}
+	lake := &plan.Lake{}
+	switch {
+	case f.configFile != "":
+		pipelines, err := config.Load(f.configFile)
+		if err != nil {
+			return nil, err
+		}
+		pipelines = slices.DeleteFunc(pipelines, func(p *plan.Pipeline) bool { return p.Lake == nil })
+		if len(pipelines) != 1 {
+			return nil, fault.Setupf("--config %s has %d pipelines with a `lake` sink; name a file that has one", f.configFile, len(pipelines))
+		}
+		lake = pipelines[0].Lake
+	case f.url == "":
+		return nil, fault.Setupf("--url is required: the warehouse's directory or s3://bucket/prefix; or give a pipeline file as --config")
+	}
+	lake.URL = cmp.Or(f.url, lake.URL)
+	lake.S3.Endpoint = cmp.Or(f.s3Endpoint, lake.S3.Endpoint)
+	lake.S3.Region = cmp.Or(f.s3Region, lake.S3.Region)
+	f.resolved = lake
+	return lake, nil
+}
+
+// open returns the warehouse, which the caller closes.
+func (f *lakeFlags) open(ctx context.Context) (*lakehouse.Warehouse, error) {
+	lake, err := f.lake()
+	if err != nil {
+		return nil, err
+	}
+	return lakehouse.Open(ctx, lake.Config)
+}
+
+// table parses DB.TABLE. With --config, a name without a dot is in the pipeline's database.
+func (f *lakeFlags) table(name string) (database, table string, err error) {
+	lake, err := f.lake()
+	if err != nil {
+		return "", "", err
+	}
+	if database, table, qualified := strings.Cut(name, "."); qualified {
+		return database, table, nil
+	}
+	if lake.Sink.Database == "" {
+		return "", "", fault.Setupf("%q has no database; write DB.TABLE, as in shop.orders_changelog", name)
+	}
+	return lake.Sink.Database, name, nil
+}
