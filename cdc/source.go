@@ -28,6 +28,9 @@ type Message struct {
 	Properties map[string]string
 	// PublishTime and EventTime are Unix milliseconds, and 0 where unknown.
 	PublishTime, EventTime int64
+	// Envelope is nil unless the source was asked for it. Value is then the whole payload, and Schema is nil.
+	// It stays valid.
+	Envelope *Envelope
 }
 
 // WireSchema is one version of a topic's schema in a registry.

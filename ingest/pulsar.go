@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sidereal/cdc"
+	"sidereal/ingest/internal/envelope"
 	"sidereal/internal/fault"
 )
 
@@ -41,7 +42,9 @@ type PulsarConfig struct {
 	QueueBytes int
 	// AcceptLoss turns the errors for messages that Pulsar has dropped into warnings.
 	AcceptLoss bool
-	Logger     *slog.Logger
+	// Verbatim gives each message its Envelope, and leaves its payload whole, whatever its schema.
+	Verbatim bool
+	Logger   *slog.Logger
 }
 
 type pulsarSource struct {
@@ -65,6 +68,9 @@ func NewPulsar(config PulsarConfig) (cdc.Source, error) {
 	handshakes := newHandshakes(config.URL, admin.credentials)
 	logger := pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{config.Logger.Handler()}))
 	guard := discardGuard{Logger: handshakeLogger{Logger: logger, handshakes: handshakes}, consumers: &sync.Map{}}
+	if config.Verbatim {
+		guard.Logger = envelope.Tap{Logger: guard.Logger}
+	}
 	client, err := pulsar.NewClient(pulsar.ClientOptions{
 		URL:                config.URL,
 		TLSConfig:          config.Security.TLS.Config(),

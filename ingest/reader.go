@@ -268,6 +268,12 @@ func (r *pulsarReader) convert(ctx context.Context, c *cursor, received content)
 		Partition: c.partition, Position: c.taken, Key: r.key, Value: r.value, Properties: received.Properties(),
 		PublishTime: received.PublishTime().UnixMilli(), EventTime: max(0, received.EventTime().UnixMilli()),
 	}
+	if r.source.Verbatim {
+		if err := r.source.addEnvelope(ctx, m, received); err != nil {
+			return nil, err
+		}
+		return m, nil
+	}
 	if version := received.SchemaVersion(); c.schema == nil || !bytes.Equal(version, c.schemaVersion) {
 		schema, err := r.source.schemas.get(ctx, c.partition, version)
 		if err != nil {

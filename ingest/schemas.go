@@ -20,6 +20,12 @@ type schemaKey struct{ topic, identity, version string }
 type schemaCache struct {
 	admin   *admin
 	schemas sync.Map // schemaKey to *topicSchema
+	// descriptions takes their place in a Verbatim source.
+	descriptions sync.Map // schemaKey to json.RawMessage
+}
+
+func schemaPath(topic string, version uint64) string {
+	return fmt.Sprintf("schemas/%s/schema/%d", topicName(topic), version)
 }
 
 func (c *schemaCache) get(ctx context.Context, partition *cdc.Partition, version []byte) (*topicSchema, error) {
@@ -32,7 +38,7 @@ func (c *schemaCache) get(ctx context.Context, partition *cdc.Partition, version
 	}
 	var info schemaInfo
 	number := binary.BigEndian.Uint64(version)
-	if err := c.admin.get(ctx, fmt.Sprintf("schemas/%s/schema/%d", topicName(partition.Topic), number), &info); errors.Is(err, errNotFound) {
+	if err := c.admin.get(ctx, schemaPath(partition.Topic, number), &info); errors.Is(err, errNotFound) {
 		return nil, fault.Setupf("its schema, version %d, was deleted from Pulsar's registry, and says how to read it: %w", number, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("fetch schema version %d: %w", number, err)

@@ -14,6 +14,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/cdc/confluent"
+	"sidereal/cdc/internal/archive"
 	"sidereal/cdc/internal/assemble"
 	"sidereal/cdc/internal/avro"
 	"sidereal/cdc/internal/bare"
@@ -29,7 +30,7 @@ import (
 
 // Config says how messages are written.
 type Config struct {
-	// Name is one of Names.
+	// Name is one of Names, or Archive.
 	Name string
 	// Registry is Confluent's schema registry, or nil.
 	Registry *confluent.Registry
@@ -82,11 +83,17 @@ var formats = func() map[string]constructor {
 	return all
 }()
 
-// Names lists the formats.
+// Names lists the formats that decode a payload.
 func Names() []string { return slices.Sorted(maps.Keys(formats)) }
+
+// Archive is the format that decodes nothing, and makes a row of each message with its cdc.Envelope.
+const Archive = "archive"
 
 // NewDecoder returns a decoder of the configured format.
 func (c Config) NewDecoder(router cdc.Router) cdc.Decoder {
+	if c.Name == Archive {
+		return archive.New(router)
+	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}

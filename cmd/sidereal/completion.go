@@ -29,7 +29,7 @@ var flagCompletions = map[string]map[string]cobra.CompletionFunc{
 		"listen":     words(monitor.Off, monitor.DefaultAddresses()[0]),
 	},
 	"init": {
-		"format": words(format.Names()...), "output": pipelineFile, "lake": anyFolder,
+		"format": words(append(format.Names(), format.Archive)...), "output": pipelineFile, "lake": anyFolder,
 		"token-file": anyFile, "ca-file": anyFile, "cert-file": anyFile, "key-file": anyFile, "starrocks-password-file": anyFile,
 	},
 	"decode":        {"format": words(format.Names()...)},

@@ -97,7 +97,9 @@ func (f *decodeFlags) rule(cmd *cobra.Command) (rule plan.Table, err error) {
 }
 
 func (f *decodeFlags) newDecoder(cmd *cobra.Command) (cdc.Decoder, error) {
-	if f.Name = strings.ToLower(f.Name); !slices.Contains(format.Names(), f.Name) {
+	if f.Name = strings.ToLower(f.Name); f.Name == format.Archive {
+		return nil, fault.Setupf("the format archive is for Pulsar's messages, not for files; read an archive with `sidereal lake scan`")
+	} else if !slices.Contains(format.Names(), f.Name) {
 		return nil, fault.Setupf("--format must be one of %s", strings.Join(format.Names(), ", "))
 	}
 	rule, err := f.rule(cmd)

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"sidereal/cdc/format"
 	"sidereal/internal/fault"
 	"sidereal/internal/plan"
 	"sidereal/internal/textfile"
@@ -105,7 +106,7 @@ func readPipeline(root *section) *plan.Pipeline {
 	name.check(CheckName(p.Name))
 	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
 	for _, item := range root.get("tables").items() {
-		table := readTable(item.section())
+		table := readTable(item.section(), p.Format.Name == format.Archive)
 		item.check(p.Tables.CheckAgrees(&table))
 		p.Tables = append(p.Tables, table)
 	}
@@ -119,6 +120,9 @@ func readPipeline(root *section) *plan.Pipeline {
 	}
 	if p.JobCount() == 0 {
 		sinks.fail("there is no sink; add `starrocks`, `lake` or both")
+	}
+	if p.Format.Name == format.Archive {
+		settleArchive(root, sinks, p)
 	}
 	return p
 }

@@ -12,7 +12,7 @@ import (
 
 // readFormat reads the settings of `source` that say how messages are written.
 func readFormat(s *section) format.Config {
-	config := format.Config{Name: s.get("format").required("debezium-json").choice(format.Names()...)}
+	config := format.Config{Name: s.get("format").required("debezium-json").choice(append(format.Names(), format.Archive)...)}
 	onlyFor := func(key string, names ...string) value {
 		v := s.get(key)
 		if v.given() && !slices.Contains(names, config.Name) {
@@ -29,7 +29,9 @@ func readFormat(s *section) format.Config {
 	delimiter.check(err)
 	config.CSV.Header, config.CSV.Null = csv.get("header").optionalBool(), csv.get("null_text").text("")
 
-	if registry := s.get("schema_registry"); registry.given() {
+	if registry := s.get("schema_registry"); registry.given() && config.Name == format.Archive {
+		registry.fail("the format archive decodes nothing; remove this")
+	} else if registry.given() {
 		const url = "http://localhost:8081"
 		s := registry.section()
 		config.Registry = confluent.NewRegistry(confluent.Config{

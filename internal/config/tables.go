@@ -12,14 +12,17 @@ import (
 	"sidereal/starrocks"
 )
 
-func readTable(s *section) plan.Table {
+// readTable reads a rule. That of an archive can only name or skip a topic.
+func readTable(s *section, archives bool) plan.Table {
 	match := s.get("match")
 	table := plan.Table{Match: match.filled("*")}
 	match.check(plan.CheckGlob(table.Match))
 	name := s.get("name")
 	table.Name = name.filled("")
 	name.check(table.CheckName())
-	table.Skip = s.get("skip").flag()
+	if table.Skip = s.get("skip").flag(); archives {
+		return table
+	}
 	readColumns(s, &table)
 	readValues(s, &table)
 	readPolicies(s, &table)

@@ -1,0 +1,55 @@
+package ingest
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"sidereal/cdc"
+	"sidereal/ingest/internal/envelope"
+	"sidereal/internal/fault"
+)
+
+// addEnvelope completes a message of a Verbatim source, which interprets nothing.
+func (s *pulsarSource) addEnvelope(ctx context.Context, m *cdc.Message, received content) (err error) {
+	var note string
+	if delivered, ok := received.(pulsar.Message); ok {
+		note = delivered.ProducerName()
+	}
+	if m.Envelope, m.PublishTime, err = envelope.Open(note, m.Position.Index); err != nil {
+		return fault.Setupf("%s cannot be archived: %w; leave the topic out, or move the subscription past such messages "+
+			"with `pulsar-admin topics reset-cursor` and start once with --accept-loss", m.Partition.Locate(m.Position), err)
+	}
+	if m.EventTime = 0; m.Envelope.EventTime != nil {
+		m.EventTime = *m.Envelope.EventTime
+	}
+	if m.Envelope.Schema, err = s.describeSchema(ctx, m.Partition, m.Envelope.SchemaVersion); err != nil {
+		return fmt.Errorf("%s: %w", m.Partition.Locate(m.Position), err)
+	}
+	return nil
+}
+
+// describeSchema returns the admin API's own words, whatever the schema's type. One that the registry has lost is
+// no reason to lose its messages too.
+func (s *pulsarSource) describeSchema(ctx context.Context, partition *cdc.Partition, version []byte) ([]byte, error) {
+	if len(version) != 8 {
+		return nil, nil
+	}
+	key := schemaKey{partition.Topic, partition.Identity, string(version)}
+	if cached, ok := s.schemas.descriptions.Load(key); ok {
+		return cached.(json.RawMessage), nil
+	}
+	var description json.RawMessage
+	number := binary.BigEndian.Uint64(version)
+	if err := s.admin.get(ctx, schemaPath(partition.Topic, number), &description); errors.Is(err, errNotFound) {
+		s.Logger.Warn("a schema is not in Pulsar's registry, so its messages are archived without its definition", "topic", partition.Topic, "version", number)
+	} else if err != nil {
+		return nil, fmt.Errorf("fetch schema version %d: %w", number, err)
+	}
+	s.schemas.descriptions.Store(key, description)
+	return description, nil
+}
