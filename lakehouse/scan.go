@@ -4,20 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
-	"sidereal/internal/lakefilter"
 	"sidereal/lakehouse/internal/live"
-	"sidereal/lakehouse/internal/schema"
-	"sidereal/lakehouse/internal/snapshot"
+	"sidereal/lakehouse/internal/prune"
 )
 
 // ScanOptions narrow a scan.
@@ -26,15 +23,30 @@ type ScanOptions struct {
 	Columns []string
 	// Filter is an SQL predicate over any of the table's columns. Empty means all rows.
 	Filter string
+	// Snapshot, or else AsOf, chooses a snapshot by its id or as the current one of a time. The scan then has the columns
+	// of that snapshot. With both zero, it has the table's present rows and columns.
+	Snapshot int64
+	AsOf     time.Time
+	// Readers is how many row groups are decoded at once, each ahead of the consumer by at most 12 MiB.
+	// Zero means one per processor, but from 2 to 8.
+	Readers int
+	// Progress, unless nil, is called by the loop over the records: at its start, and whenever it has moved on.
+	Progress func(ScanProgress)
 }
 
-// Scan reads a table as it is now, in the order of its commits. The records hold the returned columns
-// in their cdc Arrow types, are never empty, and need no releasing. An error ends the sequence.
+// ScanProgress says how far a scan is.
+type ScanProgress struct {
+	// Files counts the data files to read, and SkippedFiles the snapshot's others, which hold no row for the scan.
+	Files, SkippedFiles int
+	// Rows counts the rows stored in Files. Done are those that the scan has passed, and Skipped those of Done that it did not decode.
+	Rows, Done, Skipped int64
+}
+
+// Scan reads a table in the order of its commits, which is the same for every scan of one snapshot. The records hold
+// the returned columns in their cdc Arrow types, are never empty, and need no releasing. An error ends the sequence.
+// Files are read ahead only while a loop over the sequence runs.
 func (w *Warehouse) Scan(ctx context.Context, database, table string, options ScanOptions) ([]cdc.Column, iter.Seq2[arrow.RecordBatch, error], error) {
-	t, err := w.Load(ctx, database, table)
-	if errors.Is(err, ErrNoTable) {
-		return nil, nil, fault.Setupf("%w; %s", err, w.describeTables(ctx, database))
-	}
+	t, err := w.Find(ctx, database, table)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -43,99 +55,71 @@ func (w *Warehouse) Scan(ctx context.Context, database, table string, options Sc
 
 // Scan is Warehouse.Scan for this version of the table.
 func (t *Table) Scan(ctx context.Context, options ScanOptions) ([]cdc.Column, iter.Seq2[arrow.RecordBatch, error], error) {
-	plan, err := planScan(t.fields, options)
+	s, err := t.startScan(ctx, options)
 	if err != nil {
-		return nil, nil, t.blame(fault.Setup(err))
+		return nil, nil, t.blameScan(err)
 	}
-	manifests, err := t.currentManifests(ctx)
-	if err != nil {
-		return nil, nil, t.blame(err)
-	}
-	inventory, err := snapshot.Take(ctx, t.folder, manifests, nil)
-	if err != nil {
-		return nil, nil, t.blame(err)
-	}
-	rows, err := live.Of(ctx, t.folder, inventory, nil, nil)
-	if err != nil {
-		return nil, nil, t.blame(err)
-	}
-	return plan.columns, func(yield func(arrow.RecordBatch, error) bool) {
-		for _, file := range rows.Data {
-			for record, err := range rows.Read(ctx, file, plan.read) {
-				if err == nil {
-					record, err = plan.apply(ctx, record)
-				}
-				if err != nil {
-					yield(nil, t.blame(err))
-					return
-				}
-				if record.NumRows() > 0 && !yield(record, nil) {
-					return
-				}
+	return s.plan.columns, func(yield func(arrow.RecordBatch, error) bool) {
+		progress, report := s.extent, options.Progress
+		if report == nil {
+			report = func(ScanProgress) {}
+		}
+		report(progress)
+		for step, err := range s.steps(ctx, options.Readers) {
+			if err != nil {
+				yield(nil, t.blameScan(err))
+				return
+			}
+			if progress.Done += step.rows; step.record == nil {
+				progress.Skipped += step.rows
+			}
+			if report(progress); step.record != nil && step.record.NumRows() > 0 && !yield(step.record, nil) {
+				return
 			}
 		}
 	}, nil
 }
 
-// scanPlan says which fields to read, and how records of them become the scan's.
-type scanPlan struct {
-	// read starts with the filter's columns.
-	read   schema.Fields
-	filter *lakefilter.Filter
-	// columns are the result's, and places their indexes in read.
-	columns []cdc.Column
-	places  []int
-	schema  *arrow.Schema
+func (t *Table) startScan(ctx context.Context, options ScanOptions) (*scan, error) {
+	fields, manifests, err := t.state(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	s := &scan{folder: t.folder}
+	if s.plan, err = planScan(fields, options); err != nil {
+		return nil, fault.Setup(err)
+	}
+	s.pruner = prune.New(t.version.Metadata, s.plan.filter, s.plan.filtered)
+	inventory, skipped, err := s.pruner.Files(ctx, t.folder, manifests)
+	if err != nil {
+		return nil, err
+	}
+	if s.rows, err = live.Of(ctx, t.folder, inventory, nil, nil); err != nil {
+		return nil, err
+	}
+	for _, file := range inventory.Data {
+		if s.rows.Count(file) > 0 {
+			s.files, s.extent.Rows = append(s.files, file), s.extent.Rows+file.Count()
+		}
+	}
+	s.extent.Files, s.extent.SkippedFiles = len(s.files), skipped+len(inventory.Data)-len(s.files)
+	return s, nil
 }
 
-func planScan(fields schema.Fields, options ScanOptions) (*scanPlan, error) {
-	plan := &scanPlan{}
-	all := fields.Columns()
-	if strings.TrimSpace(options.Filter) != "" {
-		var err error
-		if plan.filter, err = lakefilter.Compile(options.Filter, all); err != nil {
-			return nil, err
-		}
-		for _, i := range plan.filter.Columns() {
-			plan.read = append(plan.read, fields[i])
-		}
+func (t *Table) blameScan(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; if the snapshot has expired since the scan began, scan again", err)
 	}
-	wanted := fields
-	if len(options.Columns) > 0 {
-		wanted = nil
-	}
-	for _, name := range options.Columns {
-		i, err := lakefilter.FindColumn(all, name)
-		if err != nil {
-			return nil, err
-		}
-		if wanted.Index(name) >= 0 {
-			return nil, fmt.Errorf("column %q is asked for twice", name)
-		}
-		wanted = append(wanted, fields[i])
-	}
-	for _, field := range wanted {
-		place := slices.IndexFunc(plan.read, func(f schema.Field) bool { return f.ID == field.ID })
-		if place < 0 {
-			place, plan.read = len(plan.read), append(plan.read, field)
-		}
-		plan.places = append(plan.places, place)
-	}
-	plan.columns = wanted.Columns()
-	plan.schema = (&cdc.Table{Columns: plan.columns}).ArrowSchema()
-	return plan, nil
+	return t.blame(err)
 }
 
-func (p *scanPlan) apply(ctx context.Context, record arrow.RecordBatch) (arrow.RecordBatch, error) {
-	columns := make([]arrow.Array, len(p.places))
-	for i, place := range p.places {
-		columns[i] = record.Column(place)
+// Find is Load for a name that a person gave: its ErrNoTable is a set-up error that names the tables there are.
+func (w *Warehouse) Find(ctx context.Context, database, table string) (*Table, error) {
+	t, err := w.Load(ctx, database, table)
+	if errors.Is(err, ErrNoTable) {
+		return nil, fault.Setupf("%w; %s", err, w.describeTables(ctx, database))
 	}
-	result := array.NewRecordBatch(p.schema, columns, record.NumRows())
-	if p.filter == nil {
-		return result, nil
-	}
-	return compute.FilterRecordBatch(ctx, result, p.filter.Matches(record), compute.DefaultFilterOptions())
+	return t, err
 }
 
 // describeTables names the tables that someone who missed one may have meant.

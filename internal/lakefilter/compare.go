@@ -87,14 +87,14 @@ type comparison struct {
 
 func compare(left operand, operator string, right operand) (test, error) {
 	if left.family == nulls || right.family == nulls {
-		return func([]arrow.Array, int) truth { return unknown }, nil
+		return test{func([]arrow.Array, int) truth { return unknown }, func([][]Range) outcomes { return neither }}, nil
 	}
 	shared, ok := sharedFamily(left, right)
 	if !ok {
-		return nil, left.errorf("cannot compare %s with %s", left.describe(), right.describe())
+		return test{}, left.errorf("cannot compare %s with %s", left.describe(), right.describe())
 	}
 	c := comparison{left, right, operators[operator]}
-	either := func(id cdc.TypeID) bool { return left.has(id) || right.has(id) }
+	hasType := func(id cdc.TypeID) bool { return left.has(id) || right.has(id) }
 	switch {
 	case shared == texts:
 		return build(c, parseText, readText, strings.Compare)
@@ -107,10 +107,10 @@ func compare(left operand, operator string, right operand) (test, error) {
 	case shared == times:
 		return build(c, parseTime, readInteger, cmp.Compare)
 	case shared == timestamps:
-		return build(c, timestampParser(!either(cdc.Timestamp)), readInteger, cmp.Compare)
-	case either(cdc.Float):
+		return build(c, timestampParser(!hasType(cdc.Timestamp)), readInteger, cmp.Compare)
+	case hasType(cdc.Float):
 		return build(c, floatParser(32), readFloat, compareFloats)
-	case either(cdc.Double):
+	case hasType(cdc.Double):
 		return build(c, floatParser(64), readFloat, compareFloats)
 	case left.isInteger() && right.isInteger():
 		return build(c, parseInteger, readInteger, cmp.Compare)
@@ -137,6 +137,7 @@ func sharedFamily(left, right operand) (family, bool) {
 // build makes the test of a comparison whose values are T, parsed from literals and read from columns.
 func build[T any](c comparison, parse func(operand) (T, error), read func(arrow.Array, int) T, order func(a, b T) int) (test, error) {
 	var sides [2]func(columns []arrow.Array, row int) T
+	var literal T
 	for i, o := range []operand{c.left, c.right} {
 		if o.column != nil {
 			sides[i] = func(columns []arrow.Array, row int) T { return read(columns[o.place], row) }
@@ -144,16 +145,20 @@ func build[T any](c comparison, parse func(operand) (T, error), read func(arrow.
 		}
 		value, err := parse(o)
 		if err != nil {
-			return nil, o.errorf("%s is not %w", o.source, err)
+			return test{}, o.errorf("%s is not %w", o.source, err)
 		}
-		sides[i] = func([]arrow.Array, int) T { return value }
+		sides[i], literal = func([]arrow.Array, int) T { return value }, value
 	}
-	return func(columns []arrow.Array, row int) truth {
+	ofRow := func(columns []arrow.Array, row int) truth {
 		if c.left.isNull(columns, row) || c.right.isNull(columns, row) {
 			return unknown
 		}
 		return truthOf(c.holds(order(sides[0](columns, row), sides[1](columns, row))))
-	}, nil
+	}
+	if c.left.column == nil && c.right.column == nil {
+		return test{ofRow, func([][]Range) outcomes { return outcomeOf(ofRow(nil, 0)) }}, nil
+	}
+	return test{ofRow, func(known [][]Range) outcomes { return comparisonOutcomes(c, literal, order, known) }}, nil
 }
 
 // compareFloats puts NaN after every number and equal to itself, as Spark and Postgres do.

@@ -1,5 +1,6 @@
 // Package lakefilter evaluates the SQL predicate of a lake scan over Arrow records: comparisons,
-// IS NULL, IN, BETWEEN, AND, OR and NOT, in SQL's three-valued logic.
+// IS NULL, IN, BETWEEN, AND, OR and NOT, in SQL's three-valued logic. It also tells from
+// statistics which files cannot hold a matching row.
 package lakefilter
 
 import (
@@ -45,7 +46,7 @@ func (f *Filter) Matches(record arrow.RecordBatch) *array.Boolean {
 	mask := array.NewBooleanBuilder(memory.DefaultAllocator)
 	mask.Reserve(rows)
 	for row := range rows {
-		mask.UnsafeAppend(f.test(columns, row) == yes)
+		mask.UnsafeAppend(f.test.row(columns, row) == yes)
 	}
 	return mask.NewBooleanArray()
 }
@@ -78,10 +79,17 @@ func truthOf(b bool) truth {
 	return no
 }
 
-type test func(columns []arrow.Array, row int) truth
+// test is a condition in its two forms: for one row, and for rows of which only ranges are known.
+type test struct {
+	row    func(columns []arrow.Array, row int) truth
+	ranges func(known [][]Range) outcomes
+}
 
 func not(t test) test {
-	return func(columns []arrow.Array, row int) truth { return -t(columns, row) }
+	return test{
+		func(columns []arrow.Array, row int) truth { return -t.row(columns, row) },
+		func(known [][]Range) outcomes { return t.ranges(known).negated() },
+	}
 }
 
 func allOf(tests ...test) test { return until(no, tests) }
@@ -93,16 +101,33 @@ func until(decisive truth, tests []test) test {
 	if len(tests) == 1 {
 		return tests[0]
 	}
-	return func(columns []arrow.Array, row int) truth {
-		result := -decisive
-		for _, t := range tests {
-			switch t(columns, row) {
-			case decisive:
-				return decisive
-			case unknown:
-				result = unknown
+	return test{
+		func(columns []arrow.Array, row int) truth {
+			result := -decisive
+			for _, t := range tests {
+				switch t.row(columns, row) {
+				case decisive:
+					return decisive
+				case unknown:
+					result = unknown
+				}
 			}
-		}
-		return result
+			return result
+		},
+		func(known [][]Range) outcomes {
+			ofAny, ofAll := neither, either
+			for _, t := range tests {
+				possible := t.ranges(known)
+				ofAny, ofAll = ofAny|possible, ofAll&possible
+			}
+			return ofAny&outcomeOf(decisive) | ofAll&outcomeOf(-decisive)
+		},
+	}
+}
+
+func isNull(o operand) test {
+	return test{
+		func(columns []arrow.Array, row int) truth { return truthOf(o.isNull(columns, row)) },
+		func(known [][]Range) outcomes { return nullOutcomes(o, known) },
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"sidereal/cdc"
 )
 
@@ -38,7 +36,7 @@ func (p *parser) expect(text string) error {
 func (p *parser) predicate() (test, error) {
 	t, err := p.disjunction()
 	if err == nil && p.tokens[0].kind != endToken {
-		return nil, p.tokens[0].expected("AND, OR or the end")
+		return test{}, p.tokens[0].expected("AND, OR or the end")
 	}
 	return t, err
 }
@@ -52,7 +50,7 @@ func (p *parser) sequence(separator string, item func() (test, error), combine f
 	for {
 		t, err := item()
 		if err != nil {
-			return nil, err
+			return test{}, err
 		}
 		if tests = append(tests, t); !p.accept(separator) {
 			return combine(tests...), nil
@@ -67,7 +65,7 @@ func (p *parser) factor() (test, error) {
 		return p.condition()
 	}
 	if p.depth++; p.depth > MaxDepth {
-		return nil, start.errorf("parentheses and NOT nest more than %d deep", MaxDepth)
+		return test{}, start.errorf("parentheses and NOT nest more than %d deep", MaxDepth)
 	}
 	defer func() { p.depth-- }()
 	if negated {
@@ -76,7 +74,7 @@ func (p *parser) factor() (test, error) {
 	}
 	t, err := p.disjunction()
 	if err != nil {
-		return nil, err
+		return test{}, err
 	}
 	return t, p.expect(")")
 }
@@ -84,7 +82,7 @@ func (p *parser) factor() (test, error) {
 func (p *parser) condition() (test, error) {
 	left, err := p.operand()
 	if err != nil {
-		return nil, err
+		return test{}, err
 	}
 	if t := p.tokens[0]; t.kind == symbolToken && operators[t.text] != nil {
 		p.tokens = p.tokens[1:]
@@ -95,7 +93,7 @@ func (p *parser) condition() (test, error) {
 	var t test
 	switch {
 	case isTest:
-		t = func(columns []arrow.Array, row int) truth { return truthOf(left.isNull(columns, row)) }
+		t = isNull(left)
 		err = p.expect("NULL")
 	case p.accept("IN"):
 		t, err = p.in(left)
@@ -117,18 +115,18 @@ func (p *parser) condition() (test, error) {
 func (p *parser) comparison(left operand, operator string) (test, error) {
 	right, err := p.operand()
 	if err != nil {
-		return nil, err
+		return test{}, err
 	}
 	return compare(left, operator, right)
 }
 
 func (p *parser) in(left operand) (test, error) {
 	if err := p.expect("("); err != nil {
-		return nil, err
+		return test{}, err
 	}
 	t, err := p.sequence(",", func() (test, error) { return p.comparison(left, "=") }, anyOf)
 	if err != nil {
-		return nil, err
+		return test{}, err
 	}
 	return t, p.expect(")")
 }
@@ -136,10 +134,10 @@ func (p *parser) in(left operand) (test, error) {
 func (p *parser) between(left operand) (test, error) {
 	low, err := p.comparison(left, ">=")
 	if err != nil {
-		return nil, err
+		return test{}, err
 	}
 	if err := p.expect("AND"); err != nil {
-		return nil, err
+		return test{}, err
 	}
 	high, err := p.comparison(left, "<=")
 	return allOf(low, high), err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -114,7 +115,7 @@ func (r *Rows) Read(ctx context.Context, file snapshot.File, fields schema.Field
 		for record, err := range datafile.Read(ctx, r.folder, file, fields) {
 			if err == nil {
 				count := record.NumRows()
-				record, err = without(ctx, record, first, deleted)
+				record, err = Keep(ctx, record, first, deleted, nil)
 				first += count
 			}
 			if err != nil {
@@ -131,16 +132,22 @@ func (r *Rows) Read(ctx context.Context, file snapshot.File, fields schema.Field
 	}
 }
 
-// without takes the deleted rows out of a record that starts at a row of its file.
-func without(ctx context.Context, record arrow.RecordBatch, first int64, deleted *roaring.Bitmap) (arrow.RecordBatch, error) {
-	count := record.NumRows()
-	if deleted == nil || !deleted.IntersectsWithInterval(uint64(first), uint64(first+count)) {
+// Keep returns those rows of a record that are not deleted and that match. The record starts at the row first of its
+// file. deleted and matches may be nil, and matches has no NULLs.
+func Keep(ctx context.Context, record arrow.RecordBatch, first int64, deleted *roaring.Bitmap, matches *array.Boolean) (arrow.RecordBatch, error) {
+	count := int(record.NumRows())
+	kept := slices.Repeat([]byte{0xff}, int(bitutil.BytesForBits(int64(count))))
+	if matches != nil {
+		bitutil.CopyBitmap(matches.Data().Buffers()[1].Bytes(), matches.Data().Offset(), count, kept, 0)
+	}
+	if deleted != nil && first <= math.MaxUint32 {
+		each := deleted.Iterator()
+		for each.AdvanceIfNeeded(uint32(first)); each.HasNext() && int64(each.PeekNext()) < first+int64(count); {
+			bitutil.ClearBit(kept, int(int64(each.Next())-first))
+		}
+	}
+	if bitutil.CountSetBits(kept, 0, count) == count {
 		return record, nil
 	}
-	kept := slices.Repeat([]byte{0xff}, int(bitutil.BytesForBits(count)))
-	each := deleted.Iterator()
-	for each.AdvanceIfNeeded(uint32(first)); each.HasNext() && int64(each.PeekNext()) < first+count; {
-		bitutil.ClearBit(kept, int(int64(each.Next())-first))
-	}
-	return compute.FilterRecordBatch(ctx, record, array.NewBoolean(int(count), memory.NewBufferBytes(kept), nil, 0), compute.DefaultFilterOptions())
+	return compute.FilterRecordBatch(ctx, record, array.NewBoolean(count, memory.NewBufferBytes(kept), nil, 0), compute.DefaultFilterOptions())
 }
