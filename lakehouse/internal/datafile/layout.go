@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -80,4 +81,16 @@ func parquetNode(field schema.Field) parquet.Node {
 		node = parquetGroup(parts)
 	}
 	return parquet.FieldID(parquet.Optional(node), field.ID)
+}
+
+// decimalStorage returns the physical type that Iceberg prescribes for a precision.
+func decimalStorage(precision int) parquet.Type {
+	switch {
+	case precision <= 9:
+		return parquet.Int32Type
+	case precision <= 18:
+		return parquet.Int64Type
+	}
+	bitsWithSign := float64(precision)*math.Log2(10) + 1
+	return parquet.FixedLenByteArrayType(int(math.Ceil(bitsWithSign / 8)))
 }

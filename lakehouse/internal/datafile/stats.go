@@ -3,18 +3,69 @@ package datafile
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 	"unicode/utf8"
 
 	"github.com/apache/iceberg-go"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"sidereal/cdc"
 	"sidereal/lakehouse/internal/schema"
 )
 
-// boundLength is the most characters or bytes of a bound, as in Iceberg's default metrics mode.
-const boundLength = 16
+const (
+	// The most characters or bytes of a bound: in a manifest, as in Iceberg's default metrics mode, and in a footer.
+	boundLength, footerBoundLength = 16, 64
+	// keptBoundBytes is enough of a value to make either, and to tell that it is longer.
+	keptBoundBytes = footerBoundLength*utf8.UTFMax + 1
+)
+
+// totals sum up some of a column's values.
+type totals struct {
+	// values includes the NULLs, and bytes is their size as stored.
+	values, nulls, nans, bytes int64
+	// least and greatest are NULL if all values are, and mean nothing if there is a NaN.
+	least, greatest parquet.Value
+}
+
+func (t *totals) include(order parquet.Type, least, greatest parquet.Value) {
+	if t.least.IsNull() || order.Compare(least, t.least) < 0 {
+		t.least = least.Clone()
+	}
+	if t.greatest.IsNull() || order.Compare(greatest, t.greatest) > 0 {
+		t.greatest = greatest.Clone()
+	}
+}
+
+func (t *totals) merge(order parquet.Type, other *totals) {
+	t.values, t.nulls, t.nans, t.bytes = t.values+other.values, t.nulls+other.nulls, t.nans+other.nans, t.bytes+other.bytes
+	if !other.least.IsNull() {
+		t.include(order, other.least, other.greatest)
+	}
+}
+
+// bounds returns values in plain form that enclose all others, or nil where there is none. Engines differ on
+// where NaN sorts, so a column that has one has no bounds.
+func (t *totals) bounds(of cdc.Type, length int) (lower, upper []byte) {
+	switch {
+	case t.least.IsNull() || t.nans > 0:
+		return nil, nil
+	case t.least.Kind() != parquet.ByteArray:
+		return t.least.Bytes(), t.greatest.Bytes()
+	case of.ID == cdc.Bytes:
+		return bytesPrefix(t.least.ByteArray(), length), bytesCeiling(t.greatest.ByteArray(), length)
+	}
+	return textPrefix(t.least.ByteArray(), length), textCeiling(t.greatest.ByteArray(), length)
+}
+
+// statistics are for the footer, where a bound counts only together with the other.
+func (t *totals) statistics(of cdc.Type) format.Statistics {
+	lower, upper := t.bounds(of, footerBoundLength)
+	if upper == nil {
+		lower = nil
+	}
+	return format.Statistics{NullCount: t.nulls, MinValue: lower, MaxValue: upper}
+}
 
 // stats are a file's statistics by field id. iceberg-go can derive them from a footer, but it matches
 // columns by dotted name and counts no NaNs.
@@ -24,77 +75,38 @@ type stats struct {
 	splitOffsets               []int64
 }
 
-func collectStats(file parquet.FileView, columns []*columnWriter) *stats {
+func collectStats(file *fileWriter) *stats {
 	s := &stats{
 		sizes: map[int]int64{}, values: map[int]int64{}, nulls: map[int]int64{}, nans: map[int]int64{},
 		lower: map[int][]byte{}, upper: map[int][]byte{},
 	}
-	groups := file.Metadata().RowGroups
-	for _, group := range groups {
-		s.splitOffsets = append(s.splitOffsets, group.Columns[0].MetaData.DataPageOffset)
+	for _, group := range file.footer.RowGroups {
+		s.splitOffsets = append(s.splitOffsets, group.FileOffset)
 	}
-	paths := file.Schema().Columns()
-	for i, column := range columns {
+	for _, column := range file.columns {
 		// Engines prune by no field within an array or a map.
-		if column.repeated {
-			continue
-		}
-		found, _ := file.Schema().Lookup(paths[i]...)
-		field, leaf := column.Field, found.Node.Type()
-		var least, greatest parquet.Value
-		for _, group := range groups {
-			chunk := &group.Columns[i].MetaData
-			s.sizes[field.ID] += chunk.TotalCompressedSize
-			s.values[field.ID] += chunk.NumValues
-			s.nulls[field.ID] += chunk.Statistics.NullCount
-			if chunk.Statistics.NullCount == chunk.NumValues {
-				continue
-			}
-			low, high := leaf.Kind().Value(chunk.Statistics.MinValue), leaf.Kind().Value(chunk.Statistics.MaxValue)
-			if least.IsNull() || leaf.Compare(low, least) < 0 {
-				least = low
-			}
-			if greatest.IsNull() || leaf.Compare(high, greatest) > 0 {
-				greatest = high
-			}
-		}
-		if field.Type.ID == cdc.Float || field.Type.ID == cdc.Double {
-			s.nans[field.ID] = column.nans
-		}
-		if !least.IsNull() && column.nans == 0 {
-			s.setBounds(field, least, greatest)
+		if !column.repeated {
+			s.add(column.Field, &column.total)
 		}
 	}
 	return s
 }
 
-// setBounds stores the bounds in Iceberg's single-value form.
-func (s *stats) setBounds(field schema.Field, least, greatest parquet.Value) {
-	var lower, upper []byte
-	switch field.Type.ID {
-	case cdc.Float:
-		// Once the field is promoted to double, some readers fail on four-byte bounds.
-		return
-	case cdc.Double:
-		// Iceberg sorts -0 before +0, and Parquet's comparison does not tell them apart.
-		if least.Double() == 0 {
-			least = parquet.DoubleValue(math.Copysign(0, -1))
-		}
-		if greatest.Double() == 0 {
-			greatest = parquet.DoubleValue(0)
-		}
-		lower, upper = least.Bytes(), greatest.Bytes()
-	case cdc.Decimal:
-		lower, upper = decimalBound(least), decimalBound(greatest)
-	case cdc.Numeric, cdc.LargeInt, cdc.String, cdc.JSON:
-		lower, upper = textPrefix(least.ByteArray()), textCeiling(greatest.ByteArray())
-	case cdc.Bytes:
-		lower, upper = bytesPrefix(least.ByteArray()), bytesCeiling(greatest.ByteArray())
-	default:
-		lower, upper = least.Bytes(), greatest.Bytes()
+// add stores a field's totals, with the bounds in Iceberg's single-value form.
+func (s *stats) add(field schema.Field, total *totals) {
+	s.sizes[field.ID], s.values[field.ID], s.nulls[field.ID] = total.bytes, total.values, total.nulls
+	if field.Type.ID == cdc.Float || field.Type.ID == cdc.Double {
+		s.nans[field.ID] = total.nans
 	}
-	s.lower[field.ID] = lower
-	if upper != nil {
+	lower, upper := total.bounds(field.Type, boundLength)
+	// Once a float is promoted to double, some readers fail on four-byte bounds.
+	if lower == nil || field.Type.ID == cdc.Float {
+		return
+	}
+	if field.Type.ID == cdc.Decimal {
+		lower, upper = decimalBound(total.least), decimalBound(total.greatest)
+	}
+	if s.lower[field.ID] = lower; upper != nil {
 		s.upper[field.ID] = upper
 	}
 }
@@ -125,13 +137,13 @@ func decimalBound(value parquet.Value) []byte {
 	return b
 }
 
-func bytesPrefix(value []byte) []byte {
-	return append([]byte{}, value[:min(len(value), boundLength)]...)
+func bytesPrefix(value []byte, length int) []byte {
+	return append([]byte{}, value[:min(len(value), length)]...)
 }
 
 // bytesCeiling returns a short value that is not less than this one, or nil if there is none.
-func bytesCeiling(value []byte) []byte {
-	prefix := bytesPrefix(value)
+func bytesCeiling(value []byte, length int) []byte {
+	prefix := bytesPrefix(value, length)
 	if len(prefix) == len(value) {
 		return prefix
 	}
@@ -144,9 +156,9 @@ func bytesCeiling(value []byte) []byte {
 	return nil
 }
 
-func textPrefix(value []byte) []byte {
+func textPrefix(value []byte, length int) []byte {
 	end := 0
-	for range boundLength {
+	for range length {
 		_, size := utf8.DecodeRune(value[end:])
 		end += size
 	}
@@ -154,8 +166,8 @@ func textPrefix(value []byte) []byte {
 }
 
 // textCeiling is bytesCeiling for valid UTF-8.
-func textCeiling(value []byte) []byte {
-	prefix := textPrefix(value)
+func textCeiling(value []byte, length int) []byte {
+	prefix := textPrefix(value, length)
 	if len(prefix) == len(value) {
 		return prefix
 	}

@@ -25,12 +25,12 @@ func TestShortenedBoundsEncloseTheirValue(t *testing.T) {
 			text = utf8.AppendRune(text, letters[random.IntN(len(letters))])
 			raw = append(raw, []byte{0, 0xfe, 0xff, 0xff}[random.IntN(4)])
 		}
-		for _, c := range [][3][]byte{{textPrefix(text), text, textCeiling(text)}, {bytesPrefix(raw), raw, bytesCeiling(raw)}} {
+		for _, c := range [][3][]byte{{textPrefix(text, boundLength), text, textCeiling(text, boundLength)}, {bytesPrefix(raw, boundLength), raw, bytesCeiling(raw, boundLength)}} {
 			if bytes.Compare(c[0], c[1]) > 0 || c[2] != nil && bytes.Compare(c[1], c[2]) > 0 {
 				t.Fatalf("%q is not between %q and %q", c[1], c[0], c[2])
 			}
 		}
-		for _, bound := range [][]byte{textPrefix(text), textCeiling(text)} {
+		for _, bound := range [][]byte{textPrefix(text, boundLength), textCeiling(text, boundLength)} {
 			if !utf8.Valid(bound) || utf8.RuneCount(bound) > boundLength {
 				t.Fatalf("the bound %q of %q is not short UTF-8", bound, text)
 			}

@@ -1,190 +1,225 @@
 package datafile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go"
-
-	"sidereal/cdc"
 )
 
-// valuesPerWrite keeps the values on their way to Parquet in the processor's cache.
-const valuesPerWrite = 512
+// lengthBytes is the size of the length before a value of bytes, and before a page's levels.
+const lengthBytes = 4
 
-// valueBuffer is shared by the columns of a file, which are written one after another.
-type valueBuffer struct {
-	values []parquet.Value
-	// decimals backs the values of wide decimals.
-	decimals []byte
-	// pendingBytes is the plain size of values; groupBytes, that of the open row group.
-	pendingBytes, groupBytes int
-}
-
-// columnWriter turns Arrow arrays into one Parquet leaf column.
-type columnWriter struct {
-	leaf
-	out    *parquet.ColumnWriter
-	index  int
-	buffer *valueBuffer
-	nans   int64
-}
-
-// emitter adds one row of an array to the buffer. The levels are those of its parent.
-type emitter func(row, repetition, definition int)
-
-// write takes the top-level column that the leaf is part of.
-func (w *columnWriter) write(column arrow.Array) error {
-	emit, err := w.emitter(column, w.path[1:], 0)
-	if err != nil {
-		return err
+// addValues adds an array's values at some places, which ascend, to the open page.
+func (w *columnWriter) addValues(values arrow.Array, places []int32) error {
+	if len(places) == 0 {
+		return nil
 	}
-	b := w.buffer
-	rows := column.Len()
-	for row := range rows {
-		emit(row, 0, 0)
-		if len(b.values) < valuesPerWrite && b.pendingBytes < pageBytes && row < rows-1 {
-			continue
-		}
-		if _, err := w.out.WriteRowValues(b.values); err != nil {
-			return err
-		}
-		b.groupBytes += b.pendingBytes + 8*len(b.values)
-		b.values, b.decimals, b.pendingBytes = b.values[:0], b.decimals[:0], 0
+	switch values := values.(type) {
+	case *array.Boolean:
+		w.addBooleans(values, places)
+	case *array.Int64:
+		return w.addIntegers(gather(w.scratch, values.Int64Values(), places))
+	case *array.Timestamp:
+		return w.addIntegers(gather(w.scratch, arrow.GetValues[int64](values.Data(), 1), places))
+	case *array.Date32:
+		return w.addIntegers(widen(w.scratch, values.Date32Values(), places))
+	case *array.Float32:
+		observeFloats(w, values.Float32Values(), places, parquet.FloatValue)
+		return w.addWords(widen(w.scratch, arrow.GetValues[int32](values.Data(), 1), places))
+	case *array.Float64:
+		observeFloats(w, values.Float64Values(), places, parquet.DoubleValue)
+		return w.addWords(gather(w.scratch, arrow.GetValues[int64](values.Data(), 1), places))
+	case *array.Decimal128:
+		return w.addDecimals(values.Values(), places)
+	case *array.Binary:
+		return w.addBytes(byteValues{values.ValueBytes(), values.ValueOffsets(), places})
+	case *array.String:
+		return w.addBytes(byteValues{values.ValueBytes(), values.ValueOffsets(), places})
+	default:
+		return fmt.Errorf("an Arrow array of %s does not hold %s", values.DataType(), w.Type)
 	}
 	return nil
 }
 
-func (w *columnWriter) add(value parquet.Value, repetition, definition int) {
-	w.buffer.values = append(w.buffer.values, value.Level(repetition, definition, w.index))
+// gather is widen without a copy where no value is left out.
+func gather(s *scratch, values []int64, places []int32) []int64 {
+	if first, last := places[0], places[len(places)-1]; int(last-first) == len(places)-1 {
+		return values[first : last+1]
+	}
+	return widen(s, values, places)
 }
 
-// emitter follows the path down to the leaf. Whatever is not NULL adds one definition level, and
-// having an element or entry adds another. depth counts the arrays and maps round the column.
-func (w *columnWriter) emitter(column arrow.Array, path []int, depth int) (emitter, error) {
-	if len(path) == 0 {
-		value, err := w.values(column)
-		hasNulls := column.NullN() > 0
-		return func(row, repetition, definition int) {
-			if hasNulls && column.IsNull(row) {
-				w.add(parquet.NullValue(), repetition, definition)
-			} else {
-				w.add(value(row), repetition, definition+1)
-			}
-		}, err
+func widen[T ~int32 | ~int64](s *scratch, values []T, places []int32) []int64 {
+	words := s.wordsFor(places)
+	for i, place := range places {
+		words[i] = int64(values[place])
 	}
-	switch column := column.(type) {
-	case *array.Struct:
-		part, err := w.emitter(column.Field(path[0]), path[1:], depth)
-		return func(row, repetition, definition int) {
-			if column.IsNull(row) {
-				w.add(parquet.NullValue(), repetition, definition)
-			} else {
-				part(row, repetition, definition+1)
-			}
-		}, err
-	case *array.List:
-		element, err := w.emitter(column.ListValues(), path[1:], depth+1)
-		return w.repeat(column, element, depth), err
-	case *array.Map:
-		if path[0] == 1 {
-			item, err := w.emitter(column.Items(), path[1:], depth+1)
-			return w.repeat(column.List, item, depth), err
+	return words
+}
+
+func (w *columnWriter) addBooleans(values *array.Boolean, places []int32) {
+	trues := 0
+	for _, place := range places {
+		if w.page.booleans%8 == 0 {
+			w.page.plain = append(w.page.plain, 0)
 		}
-		// A key is never NULL, so it adds no level of its own.
-		key, err := w.values(column.Keys())
-		return w.repeat(column.List, func(row, repetition, definition int) { w.add(key(row), repetition, definition) }, depth), err
-	}
-	return nil, fmt.Errorf("an Arrow array of %s has no parts", column.DataType())
-}
-
-func (w *columnWriter) repeat(list *array.List, element emitter, depth int) emitter {
-	return func(row, repetition, definition int) {
-		if list.IsNull(row) {
-			w.add(parquet.NullValue(), repetition, definition)
-			return
+		bit := 0
+		if values.Value(int(place)) {
+			bit = 1
 		}
-		start, end := list.ValueOffsets(row)
-		if start == end {
-			w.add(parquet.NullValue(), repetition, definition+1)
+		w.page.plain[len(w.page.plain)-1] |= byte(bit << (w.page.booleans % 8))
+		w.page.booleans, trues = w.page.booleans+1, trues+bit
+	}
+	w.observe(parquet.BooleanValue(trues == len(places)), parquet.BooleanValue(trues > 0))
+}
+
+func (w *columnWriter) addIntegers(words []int64) error {
+	least, greatest := words[0], words[0]
+	for _, word := range words {
+		least, greatest = min(least, word), max(greatest, word)
+	}
+	if w.storage.Kind() == parquet.Int32 {
+		w.observe(parquet.Int32Value(int32(least)), parquet.Int32Value(int32(greatest)))
+	} else {
+		w.observe(parquet.Int64Value(least), parquet.Int64Value(greatest))
+	}
+	return w.addWords(words)
+}
+
+func observeFloats[T float32 | float64](w *columnWriter, values []T, places []int32, box func(T) parquet.Value) {
+	least, greatest := T(math.Inf(1)), T(math.Inf(-1))
+	for _, place := range places {
+		value := values[place]
+		if math.IsNaN(float64(value)) {
+			w.chunk.nans++
 		}
-		for i := start; i < end; i++ {
-			element(int(i), repetition, definition+2)
-			repetition = depth + 1
+		if value < least {
+			least = value
 		}
-	}
-}
-
-func (w *columnWriter) values(column arrow.Array) (func(row int) parquet.Value, error) {
-	t := w.Type
-	switch column := column.(type) {
-	case *array.Boolean:
-		return func(row int) parquet.Value { return parquet.BooleanValue(column.Value(row)) }, nil
-	case *array.Int64:
-		return func(row int) parquet.Value { return parquet.Int64Value(column.Value(row)) }, nil
-	case *array.Date32:
-		return func(row int) parquet.Value { return parquet.Int32Value(int32(column.Value(row))) }, nil
-	case *array.Timestamp:
-		return func(row int) parquet.Value { return parquet.Int64Value(int64(column.Value(row))) }, nil
-	case *array.Float32:
-		return func(row int) parquet.Value { return w.float(t, float64(column.Value(row))) }, nil
-	case *array.Float64:
-		return func(row int) parquet.Value { return w.float(t, column.Value(row)) }, nil
-	case *array.Decimal128:
-		return w.decimal(t, column), nil
-	case *array.Binary:
-		return func(row int) parquet.Value { return w.bytes(column.Value(row)) }, nil
-	case *array.String:
-		data, offsets := column.ValueBytes(), column.ValueOffsets()
-		return func(row int) parquet.Value { return w.bytes(data[offsets[row]-offsets[0] : offsets[row+1]-offsets[0]]) }, nil
-	}
-	return nil, fmt.Errorf("an Arrow array of %s does not hold %s", column.DataType(), t)
-}
-
-func (w *columnWriter) bytes(value []byte) parquet.Value {
-	w.buffer.pendingBytes += len(value)
-	return parquet.ByteArrayValue(value)
-}
-
-func (w *columnWriter) float(t cdc.Type, value float64) parquet.Value {
-	if math.IsNaN(value) {
-		w.nans++
-	}
-	if t.ID == cdc.Float {
-		return parquet.FloatValue(float32(value))
-	}
-	return parquet.DoubleValue(value)
-}
-
-func (w *columnWriter) decimal(t cdc.Type, column *array.Decimal128) func(row int) parquet.Value {
-	storage := decimalStorage(t.Precision)
-	switch storage.Kind() {
-	case parquet.Int32:
-		return func(row int) parquet.Value { return parquet.Int32Value(int32(column.Value(row).LowBits())) }
-	case parquet.Int64:
-		return func(row int) parquet.Value { return parquet.Int64Value(int64(column.Value(row).LowBits())) }
-	default:
-		length := storage.Length()
-		return func(row int) parquet.Value {
-			n, b := column.Value(row), w.buffer
-			b.decimals = binary.BigEndian.AppendUint64(b.decimals, uint64(n.HighBits()))
-			b.decimals = binary.BigEndian.AppendUint64(b.decimals, n.LowBits())
-			return parquet.FixedLenByteArrayValue(b.decimals[len(b.decimals)-length:])
+		if value > greatest {
+			greatest = value
 		}
 	}
+	// Iceberg sorts -0 before +0, and comparing does not tell them apart.
+	if least == 0 {
+		least = T(math.Copysign(0, -1))
+	}
+	if greatest == 0 {
+		greatest = 0
+	}
+	w.observe(box(least), box(greatest))
 }
 
-// decimalStorage returns the physical type that Iceberg prescribes for a precision.
-func decimalStorage(precision int) parquet.Type {
-	switch {
-	case precision <= 9:
-		return parquet.Int32Type
-	case precision <= 18:
-		return parquet.Int64Type
+// addWords takes the bits of values that are stored in four or eight bytes.
+func (w *columnWriter) addWords(words []int64) error {
+	if !w.chunk.isPlain {
+		if indexes, ok := w.chunk.dictionary.indexWords(w.page.indexes, words); ok {
+			w.page.indexes = indexes
+			return nil
+		} else if err := w.turnPlain(); err != nil {
+			return err
+		}
 	}
-	bitsWithSign := float64(precision)*math.Log2(10) + 1
-	return parquet.FixedLenByteArrayType(int(math.Ceil(bitsWithSign / 8)))
+	w.page.plain = w.appendPlainWords(w.page.plain, words)
+	return nil
+}
+
+func (w *columnWriter) appendPlainWords(plain []byte, words []int64) []byte {
+	if kind := w.storage.Kind(); kind == parquet.Int64 || kind == parquet.Double {
+		// Every platform that sidereal is built for is little-endian, as Parquet is.
+		return append(plain, arrow.Int64Traits.CastToBytes(words)...)
+	}
+	plain = slices.Grow(plain, 4*len(words))
+	for _, word := range words {
+		plain = binary.LittleEndian.AppendUint32(plain, uint32(word))
+	}
+	return plain
+}
+
+func (w *columnWriter) addDecimals(values []decimal128.Num, places []int32) error {
+	if w.storage.Kind() != parquet.FixedLenByteArray {
+		words := w.scratch.wordsFor(places)
+		for i, place := range places {
+			words[i] = int64(values[place].LowBits())
+		}
+		return w.addIntegers(words)
+	}
+	length := w.storage.Length()
+	appendFixed := func(plain []byte, n decimal128.Num) []byte {
+		var whole [16]byte
+		binary.BigEndian.PutUint64(whole[:], uint64(n.HighBits()))
+		binary.BigEndian.PutUint64(whole[8:], n.LowBits())
+		return append(plain, whole[len(whole)-length:]...)
+	}
+	least, greatest := values[places[0]], values[places[0]]
+	for _, place := range places {
+		if n := values[place]; n.Less(least) {
+			least = n
+		} else if n.Greater(greatest) {
+			greatest = n
+		}
+		w.page.plain = appendFixed(w.page.plain, values[place])
+	}
+	w.observe(parquet.FixedLenByteArrayValue(appendFixed(nil, least)), parquet.FixedLenByteArrayValue(appendFixed(nil, greatest)))
+	return nil
+}
+
+// byteValues are some values of an array of text or bytes. data starts at the first offset.
+type byteValues struct {
+	data            []byte
+	offsets, places []int32
+}
+
+func (v *byteValues) at(place int32) []byte {
+	return v.data[v.offsets[place]-v.offsets[0] : v.offsets[place+1]-v.offsets[0]]
+}
+
+func (w *columnWriter) addBytes(values byteValues) error {
+	if !w.chunk.isPlain {
+		if indexes, added, ok := w.chunk.dictionary.indexBytes(w.page.indexes, values, w.scratch.wordsFor(values.places)); ok {
+			w.page.indexes, values.places = indexes, added
+			w.observeBytes(values)
+			return nil
+		} else if err := w.turnPlain(); err != nil {
+			return err
+		}
+	}
+	plain := w.page.plain
+	for _, place := range values.places {
+		plain = appendPlainBytes(plain, values.at(place))
+	}
+	w.page.plain = plain
+	w.observeBytes(values)
+	return nil
+}
+
+func appendPlainBytes(plain, value []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(plain, uint32(len(value))), value...)
+}
+
+func (w *columnWriter) observeBytes(values byteValues) {
+	if len(values.places) == 0 {
+		return
+	}
+	least := values.at(values.places[0])
+	greatest := least
+	for _, place := range values.places[1:] {
+		if value := values.at(place); bytes.Compare(value, greatest) >= 0 {
+			greatest = value
+		} else if bytes.Compare(value, least) < 0 {
+			least = value
+		}
+	}
+	w.observe(parquet.ByteArrayValue(least[:min(len(least), keptBoundBytes)]), parquet.ByteArrayValue(greatest[:min(len(greatest), keptBoundBytes)]))
+}
+
+func (w *columnWriter) observe(least, greatest parquet.Value) {
+	w.chunk.include(w.storage, least, greatest)
 }

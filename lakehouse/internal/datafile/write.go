@@ -11,35 +11,23 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
-	"github.com/parquet-go/parquet-go"
 
 	"sidereal/internal/pulse"
 	"sidereal/lakehouse/internal/schema"
 	"sidereal/lakehouse/internal/store"
 )
 
-const (
-	// rowGroupBytes bounds what the writer and any reader hold of a file, counted before compression.
-	rowGroupBytes = 16 << 20
-	pageBytes     = 128 << 10
-)
-
 // Write stores records, whose columns are the fields, as one data file. It returns nil for no rows.
+// It is done with each record before it asks for the next.
 func Write(ctx context.Context, folder store.Folder, partition Partition, fields schema.Fields, records iter.Seq2[arrow.RecordBatch, error]) (iceberg.DataFile, error) {
-	var out chunkedBuffer
-	// Version 1 pages and plain encoding are what every engine's fast reader takes.
-	writer := parquet.NewWriter(&out, parquet.NewSchema("table", parquetGroup(fields)), parquet.Compression(new(pageCodec)), parquet.DataPageVersion(1),
-		parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageStatistics(false), parquet.PageBufferSize(pageBytes))
-	scratch := new(valueBuffer)
-	var columns []*columnWriter
-	for i, leaf := range leavesOf(fields) {
-		columns = append(columns, &columnWriter{leaf: leaf, out: writer.ColumnWriters()[i], index: i, buffer: scratch})
+	file, err := newFileWriter(parquetGroup(fields), leavesOf(fields))
+	if err != nil {
+		return nil, err
 	}
 	types := make([]arrow.DataType, len(fields))
 	for i, field := range fields {
 		types[i] = field.Type.Arrow()
 	}
-	var rows int64
 	for record, err := range records {
 		if err != nil {
 			return nil, err
@@ -53,33 +41,19 @@ func Write(ctx context.Context, folder store.Folder, partition Partition, fields
 				return nil, fmt.Errorf("column %q is %s, and its values are an Arrow array of %s", fields[i].Name, fields[i].Type, have)
 			}
 		}
-		for _, column := range columns {
-			top := column.path[0]
-			if err := column.write(record.Column(top)); err != nil {
-				return nil, fmt.Errorf("encoding column %q: %w", fields[top].Name, err)
-			}
-		}
-		rows += record.NumRows()
-		if scratch.groupBytes >= rowGroupBytes {
-			scratch.groupBytes = 0
-			if err := writer.Flush(); err != nil {
-				return nil, err
-			}
+		if err := file.write(record); err != nil {
+			return nil, err
 		}
 	}
-	if rows == 0 {
-		return nil, nil
-	}
-	if err := writer.Close(); err != nil {
+	data, err := file.finish()
+	if data == nil {
 		return nil, err
 	}
-	stats := collectStats(writer.File(), columns)
-	data := out.take()
 	location, err := folder.Write(ctx, "data/"+uuid.NewString()+".parquet", data)
 	if err != nil {
 		return nil, err
 	}
-	return stats.describe(partition, location, rows, int64(len(data)))
+	return collectStats(file).describe(partition, location, file.footer.NumRows, file.size)
 }
 
 // Discard tries to delete files that no commit has named. It gives up at the first failure, which costs only space.
