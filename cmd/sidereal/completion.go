@@ -39,7 +39,7 @@ var flagCompletions = map[string]map[string]cobra.CompletionFunc{
 	"rewind":        {"sink": sinkKind, "to": words("earliest")},
 	"accept-loss":   {"sink": sinkKind},
 	"retire":        {"sink": sinkKind},
-	"lake scan":     {"output": words("table", "jsonl"), "url": anyFolder},
+	"lake scan":     {"output": words(scanFormats...), "file": anyFile, "url": anyFolder},
 	"lake segments": {"output": words("table", "jsonl")},
 }
 

@@ -2,99 +2,186 @@ package main
 
 import (
 	"bufio"
-	"bytes"
+	"context"
+	"errors"
 	"io"
 	"iter"
-	"strconv"
+	"path/filepath"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
 
 	"sidereal/cdc"
-	"sidereal/internal/celltext"
+	"sidereal/internal/config"
 	"sidereal/internal/fault"
 	"sidereal/lakehouse"
 )
 
 type lakeScan struct {
-	warehouse lakehouse.Config
-	options   lakehouse.ScanOptions
-	output    string
-	limit     int64
+	lakeFlags
+	options                  lakehouse.ScanOptions
+	output, file, null, asOf string
+	limit                    int64
+	quiet                    bool
 }
+
+var (
+	scanFormats = []string{"table", "jsonl", "csv", "parquet", "arrow"}
+	// scanFormatOfFile gives the format that a file name's extension stands for.
+	scanFormatOfFile = map[string]string{
+		".txt": "table", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet", ".arrows": "arrow", ".arrow": "arrow",
+	}
+)
 
 func newLakeScanCommand() *cobra.Command {
 	var scan lakeScan
 	command := &cobra.Command{
 		Use:   "scan --url URL [flags] DB.TABLE",
-		Short: "Print the rows of a lake table",
+		Short: "Print the rows of a lake table, or save them to a file",
 		Long: `Print the rows of a lake table, in the order in which they were committed.
 
 The filter is an SQL predicate: =, <>, <, <=, >, >=, IS [NOT] NULL, [NOT] IN and
 [NOT] BETWEEN, joined by AND, OR, NOT and parentheses. Values are written as they
 print, in single quotes unless they are numbers or booleans.
 
-S3 keys come from the AWS environment, such as AWS_ACCESS_KEY_ID and
-AWS_SECRET_ACCESS_KEY.`,
-		Example: `  sidereal lake scan --url ./lake shop.orders_changelog
+--as-of and --snapshot read the table as it was, with the columns that it had then.
+"sidereal lake snapshots" lists how far back that goes.
+
+CSV has a header. NULL is an empty field, and the empty string is "". The format
+arrow is an Arrow IPC stream.
+
+S3 keys come from --config, or from the AWS environment, such as AWS_ACCESS_KEY_ID
+and AWS_SECRET_ACCESS_KEY.`,
+		Example: `  sidereal lake scan --url ./lake shop.orders
   sidereal lake scan --url s3://lake/warehouse --output jsonl shop.orders_changelog
+  sidereal lake scan --config pipeline.yaml --as-of 2h --file orders.parquet orders
   sidereal lake scan --url ./lake --columns id,total,_cdc_kind --limit 20 \
     --filter "total >= 100 AND placed > '2024-02-29 12:00:00'" shop.orders_changelog`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fault.Setupf("name one table, as in shop.orders_changelog")
-			}
-			return nil
-		},
+		Args: oneLakeTable,
 		RunE: func(cmd *cobra.Command, args []string) error { return scan.run(cmd, args[0]) },
 	}
+	scan.register(command)
 	flags := command.Flags()
-	flags.StringVar(&scan.warehouse.URL, "url", "", "the warehouse: a directory or s3://bucket/prefix")
-	flags.StringVar(&scan.warehouse.S3.Endpoint, "s3-endpoint", "", "the URL of an S3 server other than AWS (default $AWS_ENDPOINT_URL)")
-	flags.StringVar(&scan.warehouse.S3.Region, "s3-region", "", "the bucket's region (default $AWS_REGION, or us-east-1)")
 	flags.StringSliceVar(&scan.options.Columns, "columns", nil, "the columns to print, separated by commas (default all)")
 	flags.StringVar(&scan.options.Filter, "filter", "", "print only the rows for which this SQL predicate is true")
-	flags.StringVar(&scan.output, "output", "table", "table, or jsonl for a JSON object per row")
 	flags.Int64Var(&scan.limit, "limit", 0, "stop after this many rows (default no limit)")
+	flags.StringVar(&scan.asOf, "as-of", "", "read the table as of a time, such as 2026-03-01T08:00:00Z, or as it was 90m or 2h ago")
+	flags.Int64Var(&scan.options.Snapshot, "snapshot", 0, "read the snapshot with this id")
+	flags.StringVar(&scan.output, "output", "", "table, jsonl, csv, parquet or arrow (default by the extension of --file, or table)")
+	flags.StringVar(&scan.file, "file", "", "write to this file, which appears or is replaced only once it is complete")
+	flags.StringVar(&scan.null, "null", "", `what CSV has for NULL, such as \N (default an empty field)`)
+	flags.BoolVarP(&scan.quiet, "quiet", "q", false, "show no progress on standard error")
 	return command
 }
 
-func (s *lakeScan) run(cmd *cobra.Command, name string) error {
-	printRows := map[string]scanPrinter{"table": printScanTable, "jsonl": printScanJSON}[s.output]
-	database, table, qualified := strings.Cut(name, ".")
-	switch {
-	case s.warehouse.URL == "":
-		return fault.Setupf("--url is required: the warehouse's directory or s3://bucket/prefix")
-	case !qualified:
-		return fault.Setupf("%q has no database; write DB.TABLE, as in shop.orders_changelog", name)
-	case printRows == nil:
-		return fault.Setupf("--output is %q; use table or jsonl", s.output)
-	case s.limit < 0:
-		return fault.Setupf("--limit is %d; it cannot be negative", s.limit)
+func oneLakeTable(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fault.Setupf("name one table, as in shop.orders_changelog")
 	}
+	return nil
+}
+
+func (s *lakeScan) run(cmd *cobra.Command, name string) error {
+	database, table, err := s.table(name)
+	if err != nil {
+		return err
+	}
+	printRows, err := s.printer()
+	if err != nil {
+		return err
+	}
+	if err := s.readOptions(cmd.Flags().Changed); err != nil {
+		return err
+	}
+	to, err := openDestination(cmd.OutOrStdout(), s.file)
+	if err != nil {
+		return err
+	}
+	defer to.abandon()
+	if (s.output == "parquet" || s.output == "arrow") && isTerminal(to.out) {
+		return fault.Setupf("%s is binary, and is not written to a terminal; give --file, or redirect the output", s.output)
+	}
+	progress := newScanProgress(cmd, to.out)
+	defer progress.erase()
+	if !s.quiet {
+		s.options.Progress = progress.show
+	}
+	warehouse, err := s.open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer warehouse.Close()
+	columns, records, err := warehouse.Scan(cmd.Context(), database, table, s.options)
+	if err == nil {
+		if cmd.Flags().Changed("limit") {
+			records = firstScanRows(records, s.limit)
+		}
+		out := bufio.NewWriterSize(progress.yielding(to), 64<<10)
+		err = to.finish(errors.Join(printRows(out, columns, flushingAfterEach(records, out)), out.Flush()))
+	}
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted")
+	}
+	return err
+}
+
+// printer settles the output's format.
+func (s *lakeScan) printer() (scanPrinter, error) {
+	ofFile := func(name string) string { return scanFormatOfFile[strings.ToLower(filepath.Ext(name))] }
+	if s.output == "" && (s.file == "" || s.file == "-") {
+		s.output = "table"
+	} else if s.output == "" {
+		if s.output = ofFile(s.file); s.output == "" {
+			return nil, fault.Setupf("the name of --file %s does not tell its format; give --output table, jsonl, csv, parquet or arrow", s.file)
+		}
+	}
+	given := s.output
+	s.output = strings.ToLower(given)
+	printRows := map[string]scanPrinter{
+		"table": printScanTable, "jsonl": printScanJSON, "csv": csvPrinter{s.null}.print, "parquet": printScanParquet, "arrow": printScanArrow,
+	}[s.output]
+	switch {
+	case printRows == nil && ofFile(given) != "":
+		return nil, fault.Setupf("--output takes a format; to write a file, give --file %s", given)
+	case printRows == nil:
+		return nil, fault.Setupf("--output is %q; use table, jsonl, csv, parquet or arrow", given)
+	case s.null != "" && s.output != "csv":
+		return nil, fault.Setupf("--null is only for --output csv")
+	case strings.ContainsAny(s.null, csvSpecials):
+		return nil, fault.Setupf("--null is %q; it cannot have a comma, a double quote or a line break", s.null)
+	}
+	return printRows, nil
+}
+
+// readOptions checks and completes the scan's options.
+func (s *lakeScan) readOptions(given func(flag string) bool) (err error) {
 	for i, column := range s.options.Columns {
 		s.options.Columns[i] = strings.TrimSpace(column)
 	}
-	warehouse, err := lakehouse.Open(cmd.Context(), s.warehouse)
-	if err != nil {
-		return err
-	}
-	columns, records, err := warehouse.Scan(cmd.Context(), database, table, s.options)
-	if err != nil {
-		return err
-	}
-	if cmd.Flags().Changed("limit") {
-		records = firstScanRows(records, s.limit)
-	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	err = printRows(out, columns, records)
-	if flushErr := out.Flush(); err == nil {
-		return flushErr
+	switch {
+	case s.limit < 0:
+		return fault.Setupf("--limit is %d; it cannot be negative", s.limit)
+	case given("as-of") && given("snapshot"):
+		return fault.Setupf("give --as-of or --snapshot, not both")
+	case given("snapshot") && s.options.Snapshot == 0:
+		return fault.Setupf("--snapshot is 0; give an id that `sidereal lake snapshots` lists")
+	case given("as-of"):
+		s.options.AsOf, err = parseAsOf(s.asOf)
 	}
 	return err
+}
+
+func parseAsOf(text string) (time.Time, error) {
+	if start, err := config.ParseStart(text); err == nil && !start.Time.IsZero() {
+		return start.Time, nil
+	}
+	if ago, err := time.ParseDuration(strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(text, " ", "")), "ago")); err == nil && ago != 0 {
+		return time.Now().Add(-ago.Abs()), nil
+	}
+	return time.Time{}, fault.Setupf("--as-of is %q; give a time with its zone, as in 2026-03-01T08:00:00Z or 2026-03-01T09:00:00+01:00, "+
+		"or how long ago, as in 90m or 48h", text)
 }
 
 type (
@@ -120,100 +207,17 @@ func firstScanRows(records scanRecords, limit int64) scanRecords {
 	}
 }
 
-func printScanJSON(out io.Writer, columns []cdc.Column, records scanRecords) error {
-	var line []byte
-	for record, err := range records {
-		if err != nil {
-			return err
-		}
-		object := celltext.Object(columns, record)
-		for row := range int(record.NumRows()) {
-			line = append(object(line[:0], row), '\n')
-			if _, err := out.Write(line); err != nil {
-				return err
+// flushingAfterEach shows the rows that were found while the scan looks for more.
+func flushingAfterEach(records scanRecords, out *bufio.Writer) scanRecords {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for record, err := range records {
+			if !yield(record, err) {
+				return
+			}
+			if err := out.Flush(); err != nil {
+				yield(nil, err)
+				return
 			}
 		}
 	}
-	return nil
-}
-
-func printScanTable(out io.Writer, columns []cdc.Column, records scanRecords) error {
-	table := scanTable{out: out, widths: make([]int, len(columns))}
-	header := make([]string, len(columns))
-	for i, column := range columns {
-		header[i] = printableCell([]byte(column.Name))
-	}
-	table.add(header)
-	var text []byte
-	for record, err := range records {
-		if err != nil {
-			// The scan's error says more than a failure to print the rows before it.
-			_ = table.flush()
-			return err
-		}
-		cells := make([]celltext.Appender, len(columns))
-		for i, column := range columns {
-			cells[i] = celltext.OrNull(record.Column(i), "NULL", celltext.Plain(column.Type, record.Column(i)))
-		}
-		for row := range int(record.NumRows()) {
-			line := make([]string, len(cells))
-			for i, cell := range cells {
-				text = cell(text[:0], row)
-				line[i] = printableCell(text)
-			}
-			if table.add(line); len(table.lines) >= scanTableLines || table.bytes >= scanTableBytes {
-				if err := table.flush(); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return table.flush()
-}
-
-const (
-	// A table is printed in blocks of this many lines or bytes. A column never narrows again.
-	scanTableLines = 1000
-	scanTableBytes = 1 << 20
-	// scanTableWidth is the most that a column is padded to. Longer values are printed whole.
-	scanTableWidth = 80
-)
-
-// scanTable aligns lines of cells without holding them all.
-type scanTable struct {
-	out    io.Writer
-	widths []int
-	lines  [][]string
-	bytes  int
-}
-
-func (t *scanTable) add(line []string) {
-	for i, cell := range line {
-		t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(cell), scanTableWidth))
-		t.bytes += len(cell)
-	}
-	t.lines = append(t.lines, line)
-}
-
-func (t *scanTable) flush() error {
-	var text bytes.Buffer
-	for _, line := range t.lines {
-		last := len(line) - 1
-		for i, cell := range line[:last] {
-			text.WriteString(cell)
-			text.WriteString(strings.Repeat(" ", 2+max(t.widths[i]-utf8.RuneCountInString(cell), 0)))
-		}
-		text.WriteString(line[last] + "\n")
-	}
-	t.lines, t.bytes = t.lines[:0], 0
-	_, err := text.WriteTo(t.out)
-	return err
-}
-
-// printableCell quotes text whose control characters would break the line or drive the terminal.
-func printableCell(text []byte) string {
-	if bytes.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(string(text))
-	}
-	return string(text)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -97,14 +98,26 @@ func TestLakeScanUsageErrors(t *testing.T) {
 	offloadSpecimens(t, lakehouse.Config{URL: url}, []string{`{"id":1}`})
 	const table = "shop.specimen_changelog"
 	for phrase, args := range map[string][]string{
-		"name one table":          {"--url", url},
-		"--url is required":       {table},
-		"write DB.TABLE":          {"--url", url, "specimen"},
-		"use table or jsonl":      {"--url", url, "--output", "csv", table},
-		"cannot be negative":      {"--url", url, "--limit", "-1", table},
-		"the tables are " + table: {"--url", url, "shop.specimen"},
-		"the columns are id,":     {"--url", url, "--columns", "nope", table},
-		"but the filter ends":     {"--url", url, "--filter", "id =", table},
+		"name one table":           {"--url", url},
+		"--url is required":        {table},
+		"write DB.TABLE":           {"--url", url, "specimen"},
+		"use table, jsonl, csv":    {"--url", url, "--output", "xml", table},
+		"give --file rows.csv":     {"--url", url, "--output", "rows.csv", table},
+		"does not tell its format": {"--url", url, "--file", filepath.Join(url, "rows"), table},
+		"no such file":             {"--url", url, "--file", filepath.Join(url, "nowhere", "rows.csv"), table},
+		"is a directory":           {"--url", url, "--file", url, "--output", "csv", table},
+		"only for --output csv":    {"--url", url, "--null", "x", table},
+		"cannot have a comma":      {"--url", url, "--output", "csv", "--null", "a,b", table},
+		"cannot be negative":       {"--url", url, "--limit", "-1", table},
+		"the tables are ":          {"--url", url, "shop.nope"},
+		"the columns are id,":      {"--url", url, "--columns", "nope", table},
+		"but the filter ends":      {"--url", url, "--filter", "id =", table},
+		"not both":                 {"--url", url, "--as-of", "1h", "--snapshot", "7", table},
+		"--snapshot is 0":          {"--url", url, "--snapshot", "0", table},
+		"the oldest one left is":   {"--url", url, "--snapshot", "7", table},
+		"no snapshot yet":          {"--url", url, "--as-of", "1h ago", table},
+		"with its zone":            {"--url", url, "--as-of", "2026-03-01 08:00:00", table},
+		`--as-of is ""`:            {"--url", url, "--as-of", "", table},
 	} {
 		out, err := runLakeScan(t, args...)
 		laketest.WantSetup(t, err, phrase)
