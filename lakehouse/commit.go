@@ -11,6 +11,7 @@ import (
 	"sidereal/cdc"
 	"sidereal/internal/fault"
 	"sidereal/lakehouse/internal/datafile"
+	"sidereal/lakehouse/internal/partition"
 	"sidereal/lakehouse/internal/schema"
 	"sidereal/lakehouse/internal/snapshot"
 )
@@ -50,7 +51,8 @@ func (t *Table) Plan(change Change) (Plan, error) {
 }
 
 func (t *Table) evolve(change Change) (schema.Evolution, error) {
-	return t.fields.Alter(change.Drops, change.Renames).Evolve(change.Columns, t.version.Metadata.LastColumnID())
+	next, err := t.fields.Alter(change.Drops, change.Renames).Evolve(change.Columns, t.version.Metadata.LastColumnID())
+	return next.Keeping(t.fields, partition.Sources(t.version.Metadata)), err
 }
 
 // Commit applies a change at once and as a whole, provided that t is still the newest version, and

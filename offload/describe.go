@@ -2,30 +2,32 @@ package offload
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"sidereal/cdc"
+	"sidereal/internal/fault"
 	"sidereal/lakehouse"
 )
 
+// Describe goes by the changelog, and without one by the mirror.
 func (s *sink) Describe(ctx context.Context, name string) (*cdc.Table, error) {
-	if err := acquire(ctx, s.commits); err != nil {
+	var (
+		stored   *lakehouse.Table
+		contents contents
+		err      error
+	)
+	if !s.config.NoChangelog {
+		stored, contents, err = s.peek(ctx, name, changelogRole)
+	}
+	if stored == nil && err == nil && !s.config.NoMirror {
+		// Whether the name is needed for a mirror shows only once the key is known.
+		if stored, contents, err = s.peek(ctx, name, mirrorRole); fault.IsSetup(err) && !s.config.NoChangelog {
+			err = nil
+		}
+	}
+	if stored == nil {
 		return nil, err
-	}
-	defer s.commits.Release(1)
-	stored, err := s.warehouse.Load(ctx, s.database, name+changelogSuffix)
-	if errors.Is(err, lakehouse.ErrNoTable) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	contents, err := readContents(stored, changelogRole)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", label(s.database, name+changelogSuffix), err)
 	}
 	table := &cdc.Table{Name: name, Columns: sourceColumns(stored)}
 	for _, column := range contents.key {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -26,12 +27,21 @@ const (
 	// tablesAtOnce is the most places that one batch takes.
 	tablesAtOnce = commitsAtOnce / 4
 	// recentBytes is how much table metadata is kept between commits, counted as stored.
-	recentBytes = 32 << 20
+	recentBytes       = 32 << 20
+	defaultIndexBytes = 32 << 20
+	// defaultIndexDir, unlike /tmp, is seldom in memory.
+	defaultIndexDir = "/var/tmp"
 )
 
 // Config says what a sink writes.
 type Config struct {
 	Database string
+	// NoChangelog and NoMirror each switch one of a source table's two lake tables off.
+	NoChangelog, NoMirror bool
+	// IndexBytes is the memory that the mirrors' key indexes share, and IndexDir the folder for what exceeds it.
+	// Both have defaults.
+	IndexBytes int
+	IndexDir   string
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -43,13 +53,18 @@ type sink struct {
 
 	commits, rewrites *semaphore.Weighted
 	recent            recentVersions
+	indexSpace        lakehouse.IndexSpace
+	// unmirrored has the names of the tables without a key that are known to have no mirror.
+	unmirrored sync.Map
 
 	mutex      sync.Mutex
 	identities cdc.Identities
 	targets    map[targetKey]*target
+	indexes    map[string]*lakehouse.KeyIndex
 }
 
-// NewSink returns an idempotent sink that appends each table's changes to <table>_changelog.
+// NewSink returns an idempotent sink that appends each table's changes to <table>_changelog, and keeps
+// each key's latest row in <table>.
 //
 // A table drops the changes at or before the last one it holds from the same partition. So a batch may
 // repeat or overlap earlier ones, but Prepare must have succeeded for a partition's earlier changes
@@ -59,6 +74,8 @@ func NewSink(warehouse *lakehouse.Warehouse, config Config) cdc.Sink {
 	return &sink{
 		config: config, warehouse: warehouse, database: config.Database,
 		commits: semaphore.NewWeighted(commitsAtOnce), rewrites: semaphore.NewWeighted(rewritesAtOnce), recent: recentVersions{limit: recentBytes},
+		indexSpace: lakehouse.NewIndexSpace(cmp.Or(config.IndexBytes, defaultIndexBytes), cmp.Or(config.IndexDir, os.Getenv("TMPDIR"), defaultIndexDir)),
+		indexes:    map[string]*lakehouse.KeyIndex{},
 	}
 }
 
@@ -69,11 +86,14 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 	if err := s.warehouse.CheckWritable(ctx, s.database); err != nil {
 		return err
 	}
-	return forEach(declared, func(table *cdc.Table) error { return s.changelog(table).declare(ctx, table) })
+	if err := s.checkIndexDir(); err != nil {
+		s.config.Logger.Warn("a mirror will stop once its keys outgrow memory", "error", err)
+	}
+	return forEach(declared, func(table *cdc.Table) error { return s.declare(ctx, table) })
 }
 
 func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, error) {
-	return nil, forEach(batch.Tables, func(changes *cdc.Changes) error { return s.changelog(changes.Table).append(ctx, changes) })
+	return nil, forEach(batch.Tables, func(changes *cdc.Changes) error { return s.store(ctx, changes) })
 }
 
 func (s *sink) Commit(_ context.Context, token cdc.Token) (cdc.Outcome, error) {
@@ -84,6 +104,7 @@ func (s *sink) Commit(_ context.Context, token cdc.Token) (cdc.Outcome, error) {
 func (s *sink) Abandon(context.Context, string) error { return nil }
 
 func (s *sink) Close() error {
+	s.closeIndexes()
 	if s.warehouse != nil { // as in a job whose lake could not be opened
 		s.warehouse.Close()
 	}

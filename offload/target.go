@@ -135,13 +135,17 @@ func keyNames(source *cdc.Table, columns []cdc.Column) []string {
 
 // commit applies a change together with the contents that result.
 func (s *state) commit(ctx context.Context, change lakehouse.Change, after contents) (*state, error) {
+	return s.commitBy(change, after, func(change lakehouse.Change) (*lakehouse.Table, error) { return s.table.Commit(ctx, change) })
+}
+
+func (s *state) commitBy(change lakehouse.Change, after contents, commit func(lakehouse.Change) (*lakehouse.Table, error)) (*state, error) {
 	properties, err := after.properties(s.role)
 	if err != nil {
 		return nil, err
 	}
 	change.Properties = properties
 	change.Summary = map[string]string{marksProperty: properties[marksProperty]}
-	table, err := s.table.Commit(ctx, change)
+	table, err := commit(change)
 	return &state{table: table, role: s.role, stored: true, contents: after}, err
 }
 

@@ -39,6 +39,7 @@ func readLake(s *section) *plan.Lake {
 	if sink.S3.TLS = readTLS(tls); sink.S3.Endpoint != "" {
 		tls.needsTLSURL("write https:// in `endpoint`", sink.S3.Endpoint)
 	}
+	readMirror(s, sink)
 	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)
 	return sink
 }

@@ -133,6 +133,7 @@ func readPolicies(s *section, table *plan.Table) {
 	table.Deletes = choose(s.get("deletes"), []cdc.Deletes{cdc.ApplyDeletes, cdc.SoftDeletes, cdc.IgnoreDeletes}, "apply", "soft", "ignore")
 	table.NullIfUnavailable = choose(s.get("unavailable_values"), []bool{false, true}, "stop", "null")
 	table.PartialUpdate = s.get("partial_update").flag()
+	table.PartitionBy = readPartitionBy(s.get("partition_by"))
 	repeats := s.get("drop_repeats").choice("auto", "true", "false")
 	table.DropRepeats, table.KeepRepeats = repeats == "true", repeats == "false"
 	expressions, template := s.get("expressions"), s.get("create_table")

@@ -20,7 +20,11 @@ const (
 )
 
 // Share is one job's part of the budget.
-type Share struct{ BatchBytes, QueueBytes int }
+type Share struct {
+	BatchBytes, QueueBytes int
+	// IndexBytes is for the key indexes of a lake's mirrors, which go on on disk.
+	IndexBytes int
+}
 
 // Divide paces the collector for a budget, unless GOMEMLIMIT or GOGC do, and returns each job's share.
 func Divide(budget, jobs int) (Share, error) {
@@ -35,5 +39,5 @@ func Divide(budget, jobs int) (Share, error) {
 		debug.SetGCPercent(gcPercent)
 	}
 	// The rest is for encoding, buffers that have grown ahead, and garbage.
-	return Share{BatchBytes: min(heap*3/8/jobs, maxBatchBytes), QueueBytes: heap / 16 / jobs}, nil
+	return Share{BatchBytes: min(heap*3/8/jobs, maxBatchBytes), QueueBytes: heap / 16 / jobs, IndexBytes: heap / 8 / jobs}, nil
 }

@@ -98,7 +98,7 @@ type Environment struct {
 func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, err error) {
 	for _, kind := range p.Sinks() {
 		j, sourceErr := p.JobWithoutSink(kind, env)
-		jobs, err = append(jobs, j), errors.Join(err, sourceErr, p.addSink(ctx, kind, j))
+		jobs, err = append(jobs, j), errors.Join(err, sourceErr, p.addSink(ctx, kind, j, env.Share))
 	}
 	return jobs, err
 }
@@ -120,11 +120,11 @@ func (p *Pipeline) JobWithoutSink(kind string, env Environment) (j *job.Job, err
 	return j, err
 }
 
-func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job) (err error) {
+func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job, share memory.Share) (err error) {
 	if kind == lakeSink {
 		warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
 		config := p.Lake.Sink
-		config.Logger = j.Logger
+		config.Logger, config.IndexBytes, j.Upsert = j.Logger, share.IndexBytes, config.NoChangelog
 		j.Sink, j.Flush = offload.NewSink(warehouse, config), p.Lake.Flush
 		return err
 	}

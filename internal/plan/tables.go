@@ -134,7 +134,7 @@ func (tables Tables) CheckAgrees(rule *Table) error {
 		}
 		if !reflect.DeepEqual(rule.Policy, other.Policy) {
 			return fmt.Errorf("an earlier rule for table %s differs in `deletes`, `partial_update`, `unavailable_values`, `rename_columns`, "+
-				"`expressions` or `create_table`; use the same, or another `name`", rule.Name)
+				"`partition_by`, `expressions` or `create_table`; use the same, or another `name`", rule.Name)
 		}
 		listed := other.listed()
 		for _, column := range rule.listed().Columns {

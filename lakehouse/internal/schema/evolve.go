@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -87,3 +88,15 @@ func (id identity) numbered(t cdc.Type, lastID *int) identity {
 }
 
 func isMetadata(f Field) bool { return strings.HasPrefix(f.Name, cdc.MetadataPrefix) }
+
+// Keeping returns the evolution with those of the earlier fields whose ids are listed. One that would be gone stays
+// as a metadata column, for engines cannot read a table that lacks a column of any partition spec that it has had.
+func (e Evolution) Keeping(earlier Fields, ids []int) Evolution {
+	for _, field := range earlier {
+		if slices.Contains(ids, field.ID) && !slices.ContainsFunc(e.Fields, func(f Field) bool { return f.ID == field.ID }) {
+			field.Name = cdc.MetadataPrefix + "retired_" + strconv.Itoa(field.ID)
+			e.Fields = append(slices.Clip(e.Fields), field)
+		}
+	}
+	return e
+}
