@@ -37,7 +37,7 @@ func newLake(t *testing.T) lake {
 }
 
 func (l lake) prepare(changes *cdc.Changes) error {
-	return laketest.Prepare(l.t, laketest.Sink(l.t, l.warehouse), changes)
+	return laketest.Prepare(l.t, changelogSink(l.t, l.warehouse), changes)
 }
 
 func (l lake) store(changes *cdc.Changes) {
@@ -51,7 +51,7 @@ func (l lake) rows(columns string) []string {
 }
 
 func (l lake) describe() *cdc.Table {
-	table, err := laketest.Sink(l.t, l.warehouse).Describe(l.t.Context(), "orders")
+	table, err := changelogSink(l.t, l.warehouse).Describe(l.t.Context(), "orders")
 	laketest.Must(l.t, err)
 	return table
 }
@@ -191,7 +191,7 @@ func TestValuesThatDoNotFit(t *testing.T) {
 
 func TestRewriteOfALargeTableKeepsItsOrder(t *testing.T) {
 	lake := newLake(t)
-	sink, random := laketest.Sink(t, lake.warehouse), rand.NewChaCha8([32]byte{})
+	sink, random := changelogSink(t, lake.warehouse), rand.NewChaCha8([32]byte{})
 	const commits = 40
 	for id := range int64(commits) {
 		blob := make([]byte, 1)
@@ -218,7 +218,7 @@ func TestRewriteCutOffAtEachStep(t *testing.T) {
 		config.URL = fmt.Sprint(base, steps)
 		var left atomic.Int64
 		left.Store(1 << 30)
-		victim := laketest.Sink(t, behindProxy(t, config, func(faultproxy.Request) faultproxy.Verdict {
+		victim := changelogSink(t, behindProxy(t, config, func(faultproxy.Request) faultproxy.Verdict {
 			if left.Add(-1) < 0 {
 				return faultproxy.Cut
 			}
@@ -249,9 +249,9 @@ func TestRewriteThatLosesARaceKeepsTheWinnersRows(t *testing.T) {
 	lake := lake{t: t, warehouse: laketest.Open(t, config)}
 	narrow := laketest.Shape(t, "id INT")
 	lake.store(inserts(t, narrow, 0, `{"id":0}`))
-	rival, overtaking := laketest.Sink(t, lake.warehouse), &cdc.Batch{Tables: []*cdc.Changes{inserts(t, narrow, 1, `{"id":1}`)}}
+	rival, overtaking := changelogSink(t, lake.warehouse), &cdc.Batch{Tables: []*cdc.Changes{inserts(t, narrow, 1, `{"id":1}`)}}
 	var raced atomic.Bool
-	loser := laketest.Sink(t, behindProxy(t, config, func(r faultproxy.Request) faultproxy.Verdict {
+	loser := changelogSink(t, behindProxy(t, config, func(r faultproxy.Request) faultproxy.Verdict {
 		if strings.HasSuffix(r.Path, "-m0.avro") && !raced.Swap(true) {
 			if _, err := rival.Prepare(t.Context(), overtaking); err != nil {
 				t.Error(err)

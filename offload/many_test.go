@@ -54,7 +54,7 @@ func TestCommitsAreBoundedAndPassSlowTables(t *testing.T) {
 		}
 		return faultproxy.Forward
 	})
-	sink, first, wider := laketest.Sink(t, warehouse), entries(t, 0, 1), inserts(t, laketest.Shape(t, "id STRING"), 1, `{"id":"a"}`)
+	sink, first, wider := changelogSink(t, warehouse), entries(t, 0, 1), inserts(t, laketest.Shape(t, "id STRING"), 1, `{"id":"a"}`)
 	laketest.Must(t, prepareEach(t, sink, "rewriting", rewriting, first))
 	slow := make(chan error, 2)
 	go func() { slow <- prepareEach(t, sink, "hanging", hanging, first) }()

@@ -21,7 +21,7 @@ func TestAnyNameIsStoredAsItIsOrRefused(t *testing.T) {
 	const tables = 80
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		warehouse := laketest.Open(t, config)
-		sink := laketest.Sink(t, warehouse)
+		sink := changelogSink(t, warehouse)
 		random, seen, loaded := rand.New(rand.NewPCG(7, 8)), map[string]bool{}, 0
 		var created []string
 		for len(seen) < tables {

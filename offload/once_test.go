@@ -21,17 +21,17 @@ import (
 func TestRepeatedBatchWritesNothing(t *testing.T) {
 	root := t.TempDir()
 	warehouse := laketest.Open(t, lakehouse.Config{URL: root})
-	sink := laketest.Sink(t, warehouse)
+	sink := changelogSink(t, warehouse)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 5)))
 	files := filesUnder(t, root)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 5)))
-	laketest.Must(t, laketest.Prepare(t, laketest.Sink(t, warehouse), entries(t, 2, 4)))
+	laketest.Must(t, laketest.Prepare(t, changelogSink(t, warehouse), entries(t, 2, 4)))
 	wantEqual(t, filesUnder(t, root), files)
 }
 
 func TestOverlapAcrossRecordsOfALargeBatch(t *testing.T) {
 	warehouse := laketest.Open(t, lakehouse.Config{URL: t.TempDir()})
-	sink := laketest.Sink(t, warehouse)
+	sink := changelogSink(t, warehouse)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 5000)))
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 20_000)))
 	wantEqual(t, laketest.IDs(t, warehouse, ordersChangelog, "id = _cdc_entry"), span(0, 20_000))
@@ -70,7 +70,7 @@ func TestWritersThatRepeatAndOvertakeStoreEachRowOnce(t *testing.T) {
 			starts = append(starts, int64(len(origins)))
 		}
 		warehouse := laketest.Open(t, config)
-		sinks := []cdc.Sink{laketest.Sink(t, warehouse), laketest.Sink(t, warehouse), laketest.Sink(t, warehouse)}
+		sinks := []cdc.Sink{changelogSink(t, warehouse), laketest.Sink(t, warehouse), laketest.Sink(t, warehouse)}
 		for done, last := 0, len(starts)-1; done < last; {
 			from := max(done-random.IntN(6), 0)
 			to := min(from+1+random.IntN(8), last)
@@ -78,7 +78,7 @@ func TestWritersThatRepeatAndOvertakeStoreEachRowOnce(t *testing.T) {
 			changes.Origins = origins[starts[from]:starts[to]]
 			writer := random.IntN(len(sinks))
 			if random.IntN(10) == 0 {
-				sinks[writer] = laketest.Sink(t, warehouse)
+				sinks[writer] = changelogSink(t, warehouse)
 			}
 			laketest.Must(t, laketest.Prepare(t, sinks[writer], changes))
 			done = max(done, to)
@@ -113,8 +113,8 @@ func TestRacingWritersStoreEachRowOnce(t *testing.T) {
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		const rows = 36
 		warehouse := laketest.Open(t, config)
-		shared := laketest.Sink(t, warehouse)
-		sinks := []cdc.Sink{shared, shared, laketest.Sink(t, warehouse), laketest.Sink(t, warehouse)}
+		shared := changelogSink(t, warehouse)
+		sinks := []cdc.Sink{shared, shared, changelogSink(t, warehouse), laketest.Sink(t, warehouse)}
 		failures := make([]error, len(sinks))
 		var writers sync.WaitGroup
 		for i, sink := range sinks {
@@ -141,7 +141,7 @@ func TestRacingWritersStoreEachRowOnce(t *testing.T) {
 func TestWriterThatSleptThroughManyCommitsRepeatsNothing(t *testing.T) {
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		warehouse := laketest.Open(t, config)
-		sleeper, successor := laketest.Sink(t, warehouse), laketest.Sink(t, warehouse)
+		sleeper, successor := changelogSink(t, warehouse), laketest.Sink(t, warehouse)
 		laketest.Must(t, laketest.Prepare(t, sleeper, entries(t, 0, 1)))
 		for entry := range int64(40) {
 			laketest.Must(t, laketest.Prepare(t, successor, entries(t, entry, entry+1)))
@@ -169,7 +169,7 @@ func TestWriterCutOffAtEachStep(t *testing.T) {
 		config.URL = fmt.Sprint(base, steps)
 		var left atomic.Int64
 		left.Store(unlimited)
-		victim := laketest.Sink(t, behindProxy(t, config, func(faultproxy.Request) faultproxy.Verdict {
+		victim := changelogSink(t, behindProxy(t, config, func(faultproxy.Request) faultproxy.Verdict {
 			if left.Add(-1) < 0 {
 				return faultproxy.Cut
 			}
@@ -194,7 +194,7 @@ func TestWriterCutOffAtEachStep(t *testing.T) {
 		}
 		left.Store(unlimited)
 		warehouse := laketest.Open(t, config)
-		writers := []cdc.Sink{victim, laketest.Sink(t, warehouse)}
+		writers := []cdc.Sink{victim, changelogSink(t, warehouse)}
 		// A step is a request or its reply; both kinds of writer get to go first after both kinds of step.
 		laketest.Must(t, laketest.Prepare(t, writers[steps/2%2], entries(t, done, 3)))
 		laketest.Must(t, laketest.Prepare(t, writers[1-steps/2%2], entries(t, done, 5)))
@@ -219,7 +219,7 @@ func TestLostRepliesCostNoSecondCommit(t *testing.T) {
 		}
 		return faultproxy.Cut
 	})
-	sink := laketest.Sink(t, warehouse)
+	sink := changelogSink(t, warehouse)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 2)))
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 2, 4)))
 	wantEqual(t, laketest.IDs(t, warehouse, ordersChangelog, ""), span(0, 4))
@@ -237,7 +237,7 @@ func TestCommitReloadsNothing(t *testing.T) {
 		}
 		return faultproxy.Forward
 	})
-	sink := laketest.Sink(t, warehouse)
+	sink := changelogSink(t, warehouse)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 1)))
 	requests.Store(0)
 	laketest.Must(t, laketest.Prepare(t, sink, entries(t, 1, 2)))

@@ -53,7 +53,7 @@ func wantEqual(t laketest.T, got, want any) {
 func TestEveryTypeReadsBack(t *testing.T) {
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		warehouse, table := laketest.Open(t, config), laketest.Specimen
-		sink := laketest.Sink(t, warehouse)
+		sink := changelogSink(t, warehouse)
 		record := laketest.Record(t, table, laketest.SpecimenRows...)
 		laketest.Must(t, laketest.Prepare(t, sink, laketest.Inserts(table, 0, record.NewSlice(0, 1))))
 		laketest.Must(t, laketest.Prepare(t, sink, laketest.Inserts(table, 0, record)))
@@ -79,7 +79,7 @@ func TestMetadataColumns(t *testing.T) {
 	}
 	positions := &cdc.Table{Columns: []cdc.Column{{Name: "p", Type: cdc.Type{ID: cdc.String}}}}
 	changes.SourcePositions = laketest.Record(t, positions, `{"p":"0/16B3748"}`, `{}`).Column(0).(*array.String)
-	laketest.Must(t, laketest.Prepare(t, laketest.Sink(t, warehouse), changes))
+	laketest.Must(t, laketest.Prepare(t, changelogSink(t, warehouse), changes))
 	wantEqual(t, laketest.Scan(t, warehouse, ordersChangelog, lakehouse.ScanOptions{}), []string{
 		`{"id":1,"_cdc_kind":"+U","_cdc_topic":"persistent://public/default/orders","_cdc_partition":2,"_cdc_ledger":7,"_cdc_entry":8,` +
 			`"_cdc_index":9,"_cdc_ordinal":1,"_cdc_publish_time":"1970-01-01 00:00:00.001000Z","_cdc_event_time":"1969-12-31 23:59:59.998000Z",` +
@@ -93,7 +93,7 @@ func TestMetadataColumns(t *testing.T) {
 func TestStoredFormat(t *testing.T) {
 	root := t.TempDir()
 	warehouse := laketest.Open(t, lakehouse.Config{URL: root})
-	laketest.Must(t, laketest.Prepare(t, laketest.Sink(t, warehouse), entries(t, 3, 6)))
+	laketest.Must(t, laketest.Prepare(t, changelogSink(t, warehouse), entries(t, 3, 6)))
 	table, err := warehouse.Load(t.Context(), laketest.Database, ordersChangelog)
 	laketest.Must(t, err)
 	const stream = `"partition":"persistent://public/default/orders-partition-2","identity":"first"`
@@ -120,7 +120,7 @@ func TestStoredFormat(t *testing.T) {
 func TestColumnsComeGoAndWiden(t *testing.T) {
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		warehouse := laketest.Open(t, config)
-		sink := laketest.Sink(t, warehouse)
+		sink := changelogSink(t, warehouse)
 		narrow := []cdc.Column{
 			{Name: "id", Type: cdc.Type{ID: cdc.Int}}, {Name: "f", Type: laketest.ArrayOf(cdc.Type{ID: cdc.Float})},
 			{Name: "d", Type: laketest.Decimal(4, 2)}, {Name: "gone", Type: cdc.Type{ID: cdc.JSON}},
@@ -153,7 +153,7 @@ func TestColumnsComeGoAndWiden(t *testing.T) {
 
 func TestUnsafeTypeChangeIsRefused(t *testing.T) {
 	warehouse := laketest.Open(t, lakehouse.Config{URL: t.TempDir()})
-	sink := laketest.Sink(t, warehouse, orders)
+	sink := changelogSink(t, warehouse, orders)
 	changed := laketest.Shape(t, "id DATE")
 	phrases := []string{"lake table shop.orders_changelog", `column "id"`, "BIGINT", "DATE", "`types`", "`name`"}
 	laketest.WantSetup(t, laketest.Prepare(t, sink, laketest.Inserts(changed, 0, laketest.Record(t, changed, `{"id":"2024-02-29"}`))), phrases...)
@@ -164,7 +164,7 @@ func TestUnsafeTypeChangeIsRefused(t *testing.T) {
 func TestOpenCreatesDeclaredTablesAndBatchesSpanTables(t *testing.T) {
 	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
 		warehouse := laketest.Open(t, config)
-		sink := laketest.Sink(t, warehouse, orders)
+		sink := changelogSink(t, warehouse, orders)
 		tables, err := warehouse.Tables(t.Context(), laketest.Database)
 		laketest.Must(t, err)
 		wantEqual(t, tables, []string{ordersChangelog})
@@ -189,7 +189,7 @@ func TestOpenCreatesDeclaredTablesAndBatchesSpanTables(t *testing.T) {
 func TestNamesCannotLeaveTheirFolder(t *testing.T) {
 	root := t.TempDir()
 	warehouse := laketest.Open(t, lakehouse.Config{URL: filepath.Join(root, "lake")})
-	sink := laketest.Sink(t, warehouse)
+	sink := changelogSink(t, warehouse)
 	for _, name := range []string{"../up", "a/b", `a\b`, "a\nb", "\xff", strings.Repeat("n", 250)} {
 		changes := entries(t, 0, 1)
 		changes.Table = &cdc.Table{Name: name, Columns: orders.Columns}
@@ -212,7 +212,7 @@ func TestForeignAndNewerTablesAreRefused(t *testing.T) {
 		laketest.Must(t, err)
 		_, err = draft.Commit(t.Context(), lakehouse.Change{Properties: properties})
 		laketest.Must(t, err)
-		laketest.WantSetup(t, laketest.Prepare(t, laketest.Sink(t, warehouse), entries(t, 0, 1)), "shop.orders_changelog", phrase)
+		laketest.WantSetup(t, laketest.Prepare(t, changelogSink(t, warehouse), entries(t, 0, 1)), "shop.orders_changelog", phrase)
 	}
 }
 
@@ -227,7 +227,7 @@ func TestDeletedTableIsNoticed(t *testing.T) {
 		t.Run(scenario.name, func(t *testing.T) {
 			root := t.TempDir()
 			warehouse := laketest.Open(t, lakehouse.Config{URL: root})
-			sink, other := laketest.Sink(t, warehouse), laketest.Sink(t, warehouse)
+			sink, other := changelogSink(t, warehouse), laketest.Sink(t, warehouse)
 			laketest.Must(t, laketest.Prepare(t, sink, entries(t, 0, 1)))
 			laketest.Must(t, laketest.Prepare(t, sink, entries(t, 1, 2)))
 			laketest.Must(t, os.RemoveAll(filepath.Join(root, laketest.Database)))
@@ -255,4 +255,12 @@ func filesUnder(t *testing.T, root string) []string {
 
 func versionsUnder(t *testing.T, root string) []string {
 	return slices.DeleteFunc(filesUnder(t, root), func(path string) bool { return !strings.HasSuffix(path, ".metadata.json") })
+}
+
+// changelogSink is laketest.Sink without the mirrors.
+func changelogSink(t laketest.T, warehouse *lakehouse.Warehouse, declared ...*cdc.Table) cdc.Sink {
+	t.Helper()
+	sink := offload.NewSink(warehouse, offload.Config{Database: laketest.Database, NoMirror: true})
+	laketest.Must(t, sink.Open(t.Context(), declared, new(laketest.Identities)))
+	return sink
 }
