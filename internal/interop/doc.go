@@ -1,3 +1,3 @@
-// Package interop tests that other Iceberg implementations read what the lake sink writes.
-// The tests have the build tag interop, because they install Python packages; run them with make interop.
+// Package interop tests that other Iceberg implementations read what the lake sink writes, and may maintain it.
+// The tests have the build tag interop, because they install the engines; run them with make interop.
 package interop

@@ -3,181 +3,141 @@
 package interop
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"math/big"
 	"slices"
+	"strings"
 	"testing"
-
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/google/go-cmp/cmp"
 
 	"sidereal/cdc"
 	"sidereal/internal/interop/laketest"
-	"sidereal/lakehouse"
 )
 
-const table = "specimen_changelog"
-
-// filters are valid in every engine. Most rows have a file of their own, so a wrong bound loses one.
-var filters = []string{
-	"",
-	"id >= 3 AND id < 6",
-	"flag = true",
-	"big < 0",
-	"big = 9223372036854775807",
-	"twice < -1.5",
-	"single > 0.25 AND single < 2.5",
-	"price = -1.28",
-	"price > 12.49",
-	"price > 9999999.99",
-	"total = 128",
-	"wide < 0.0000000000",
-	"mass > 0.5000000000000000000",
-	"text = ''",
-	"text = 'ünïcödé ünïcödé ünïcödé 😀'",
-	"text > 'ünïcödé ünïcödé ü'",
-	"text IN ('plain', 'absent')",
-	"text IS NULL",
-	"day = '2024-02-29'",
-	"day < '1970-01-01'",
-	"wall = '2024-02-29T13:14:15.123456'",
-	"instant < '1970-01-01T00:00:00+00:00'",
-	"added IS NULL",
-	"added = 'later'",
-	"huge IS NOT NULL",
-	"place.zip > 0",
-	"place.zip IS NULL",
-	"_cdc_entry > 20 AND _cdc_kind = '+I'",
+// specimenFilters test the files' statistics. Most rows have a file of their own, so a wrong bound loses one.
+var specimenFilters = []filter{
+	where("id", ">=", "3").and("id", "<", "6"),
+	where("flag", "=", "true"),
+	where("big", "<", "0"),
+	where("big", "=", "9223372036854775807"),
+	where("twice", "<", "-1.5"),
+	where("single", ">", "0.25").and("single", "<", "2.5"),
+	where("price", "=", `"-1.28"`),
+	where("price", ">", `"12.49"`),
+	where("total", "=", `"128"`),
+	where("wide", "<", `"0"`),
+	where("mass", ">", `"0.5"`),
+	where("text", "=", `""`),
+	where("text", "=", `"ünïcödé ünïcödé ünïcödé 😀"`),
+	where("text", ">", `"ünïcödé ünïcödé ü"`),
+	where("text", "IN", `"plain"`, `"absent"`),
+	where("text", "IS NULL"),
+	where("day", "=", `"2024-02-29"`),
+	where("day", "<", `"1970-01-01"`),
+	where("wall", "=", "1709212455123456"),
+	where("instant", "<", "0"),
+	where("huge", "IS NOT NULL"),
+	where("place.zip", ">", "0"),
+	where("place.zip", "IS NULL"),
+	where("price", ">", `"9999999.99"`),
+	where("added", "IS NULL"),
+	where("added", "=", `"later"`),
 }
 
-// scanFilters stand in for those that a scan does not take.
-var scanFilters = map[string]string{"place.zip > 0": "id = 2", "place.zip IS NULL": "id <> 2 AND id <> 7 OR id IS NULL"}
-
-// history writes one table.
+// history writes one table, and keeps its model.
 type history struct {
-	t     *testing.T
-	sink  cdc.Sink
-	entry int64
+	*model
+	sink cdc.Sink
 }
 
-func (h *history) commit(shape *cdc.Table, adjust func(*cdc.Changes), rows ...string) {
-	changes := laketest.Inserts(shape, h.entry, laketest.Record(h.t, shape, rows...))
-	if adjust != nil {
-		adjust(changes)
+func (h *history) commit(columns []cdc.Column, changes ...change) {
+	h.t.Helper()
+	laketest.Must(h.t, laketest.Prepare(h.t, h.sink, h.batch(columns, changes...)))
+}
+
+// specimens returns the specimen's rows, with ids that start with the prefix.
+func specimens(prefix string, as func(string) change) (changes []change) {
+	for _, text := range laketest.SpecimenRows {
+		changes = append(changes, as(strings.Replace(text, `"id":`, `"id":`+prefix, 1)))
 	}
-	laketest.Must(h.t, laketest.Prepare(h.t, h.sink, changes))
-	h.entry += int64(len(rows))
+	return changes
 }
 
-func (h *history) shape(columns string) *cdc.Table {
-	shape := laketest.Shape(h.t, columns)
-	shape.Name = laketest.Specimen.Name
-	return shape
-}
+func replace(json string) change { return update(json) }
 
-// promote commits every type, then added and promoted columns, and then enough for manifests to merge
-// and the first versions to retire. It rewrites no file.
+// promote commits every type, in files that have lost some rows, all, or none. It then adds and promotes
+// columns, for enough commits that manifests merge and the first versions retire.
 func (h *history) promote() {
-	h.commit(laketest.Specimen, nil, laketest.SpecimenRows...)
-	for _, row := range laketest.SpecimenRows {
-		h.commit(laketest.Specimen, nil, row)
+	specimen := laketest.Specimen.Columns
+	h.commit(specimen, specimens("", insert)...)
+	h.commit(specimen, slices.Concat(specimens("1", insert), specimens("2", insert))...)
+	for _, c := range specimens("", replace) {
+		h.commit(specimen, c)
 	}
-	h.commit(h.shape("id INT, readings MAP<STRING, ARRAY<ROW<f FLOAT, d DECIMAL(3,1)>>>"), nil,
-		`{"id":50,"readings":[{"key":"a","value":[{"f":0.1,"d":"-1.5"},null,{}]},{"key":"b","value":null}]}`)
-	evolved := h.shape("id BIGINT, added STRING, single DOUBLE, price DECIMAL(25,2), place ROW<floor INT>, " +
+	h.commit(specimen, remove(`{"id":11}`), remove(`{"id":14}`), remove(`{"id":27}`), remove(`{"id":99}`))
+	h.commit(specimen, change{kind: cdc.UpdateBefore, json: `{"id":22}`}, update(`{"id":22,"tiny":1}`, "tags", "visits", "wide"))
+
+	h.commit(h.parseColumns("id INT, readings MAP<STRING, ARRAY<ROW<f FLOAT, d DECIMAL(3,1)>>>"),
+		insert(`{"id":50,"readings":[{"key":"a","value":[{"f":0.1,"d":"-1.5"},null,{}]},{"key":"b","value":null}]}`))
+	evolved := h.parseColumns("id BIGINT, added STRING, single DOUBLE, price DECIMAL(25,2), place ROW<floor INT>, " +
 		"readings MAP<STRING, ARRAY<ROW<f DOUBLE, d DECIMAL(30,1), more ARRAY<INT>>>>")
+	place := laketest.RowOf(slices.Concat(h.mirror().column("place").Type.Fields, evolved[4].Type.Fields)...)
+	h.expect(evolved...)
+	h.expect(cdc.Column{Name: "place", Type: place})
 	for id := 100; id < 120; id++ {
-		h.commit(evolved, nil, fmt.Sprintf(`{"id":%d,"added":"later","single":0.3,"price":"12345678901234567890123.45","place":{"floor":1},`+
-			`"readings":[{"key":"c","value":[{"f":0.1,"more":[1]}]}]}`, id))
+		h.commit(evolved, insert(fmt.Sprintf(`{"id":%d,"added":"later","single":0.3,"price":"12345678901234567890123.45","place":{"floor":1},`+
+			`"readings":[{"key":"c","value":[{"f":0.1,"more":[1]}]}]}`, id)))
 	}
 }
 
-// alter renames a column, drops two and adds one of them again, and commits partial rows and a truncation.
+// alter renames a column, drops two and adds one of them again, and moves a partial row to another key.
 func (h *history) alter() {
-	altered := h.shape("id BIGINT, keywords ARRAY<STRING>, tiny DATE")
-	altered.Renames = map[string]string{"tags": "keywords"}
-	h.commit(altered, func(c *cdc.Changes) {
-		c.Drops = []cdc.Drop{{Column: "small", Origin: c.Origins[0]}, {Column: "tiny", Origin: c.Origins[0]}}
-		c.Kinds = []cdc.Kind{cdc.Delete, cdc.Insert, cdc.Truncate}
-		c.Partials = []cdc.Partial{{Row: 1, Unchanged: []int{1}, From: 0}}
-	}, `{"id":119}`, `{"id":120,"tiny":"2024-02-29"}`, `{}`)
+	h.rename("tags", "keywords")
+	h.drop("small")
+	h.drop("tiny")
+	h.expect(h.parseColumns("tiny DATE")...)
+	h.commit(h.columns, remove(`{"id":12}`),
+		change{kind: cdc.Insert, json: `{"id":120,"tiny":"2024-02-29"}`, unchanged: []string{"keywords"}, moved: true})
 }
 
-// rewrite changes types that Iceberg cannot promote, and renames a column that a partial row names.
+// rewrite changes types that Iceberg cannot promote, and renames a column that partial rows name.
 func (h *history) rewrite() {
-	wider := h.shape("id BIGINT, total DECIMAL(20,2), clock STRING, labels MAP<STRING, DOUBLE>, terms ARRAY<STRING>")
-	wider.Renames = map[string]string{"keywords": "terms"}
-	h.commit(wider, nil, `{"id":200,"total":"0.25","clock":"noon","labels":[{"key":"a","value":0.5}]}`)
-}
-
-// appendMore merges the manifests of the rewrite with newer ones.
-func (h *history) appendMore() {
-	for id := 300; id < 316; id++ {
-		h.commit(h.shape("id INT, total INT"), nil, fmt.Sprintf(`{"id":%d,"total":%[1]d}`, id))
-	}
-}
-
-func TestOtherEnginesReadTheSameRows(t *testing.T) {
-	python := installPython(t)
-	laketest.OnEachStore(t, func(t *testing.T, config lakehouse.Config) {
-		warehouse := laketest.Open(t, config)
-		h := &history{t: t, sink: laketest.Sink(t, warehouse, laketest.Specimen)}
-		for _, stage := range []struct {
-			name  string
-			write func()
-		}{{"promoted", h.promote}, {"altered", h.alter}, {"rewritten", h.rewrite}, {"appended", h.appendMore}} {
-			stage.write()
-			for _, engine := range []string{"pyiceberg", "duckdb"} {
-				t.Run(stage.name+"/"+engine, func(t *testing.T) { compareWithScan(t, python, engine, config) })
+	h.rename("keywords", "terms")
+	wider := h.parseColumns("id BIGINT, total DECIMAL(20,2), clock STRING, labels MAP<STRING, DOUBLE>, terms ARRAY<STRING>")
+	h.expect(wider...)
+	h.convert("clock", func(micros any) any {
+		return map[string]string{"-3020399000000": "-838:59:59.000000", "3020399000000": "838:59:59.000000", "47655123456": "13:14:15.123456"}[micros.(*big.Rat).RatString()]
+	})
+	h.convert("labels", func(labels any) any {
+		converted := map[string]any{}
+		for key, value := range labels.(map[string]any) {
+			if converted[key] = nil; value != nil {
+				converted[key] = float(value.(*big.Rat).Num().Int64())
 			}
 		}
+		return converted
 	})
+	h.commit(wider, insert(`{"id":200,"total":"0.25","clock":"noon","labels":[{"key":"a","value":0.5}]}`), remove(`{"id":13}`))
 }
 
-func compareWithScan(t *testing.T, python, engine string, config lakehouse.Config) {
-	warehouse, out := laketest.Open(t, config), t.TempDir()
-	columns, _, err := warehouse.Scan(t.Context(), laketest.Database, table, lakehouse.ScanOptions{})
-	laketest.Must(t, err)
-	location := config.URL + "/" + laketest.Database + "/" + table
-	driver := exec.CommandContext(t.Context(), python, append([]string{"read_table.py", engine, location, out}, filters...)...)
-	driver.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL="+config.S3.Endpoint,
-		"AWS_REGION="+config.S3.Region, "AWS_ACCESS_KEY_ID="+config.S3.AccessKey, "AWS_SECRET_ACCESS_KEY="+config.S3.SecretKey)
-	if output, err := driver.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	for i, filter := range filters {
-		if same, ok := scanFilters[filter]; ok {
-			filter = same
-		}
-		want := laketest.Scan(t, warehouse, table, lakehouse.ScanOptions{Filter: filter})
-		if len(want) == 0 {
-			t.Fatalf("the filter %q selects nothing, and so proves nothing", filter)
-		}
-		got := readLines(t, filepath.Join(out, fmt.Sprintf("%d.arrows", i)), columns)
-		slices.Sort(want)
-		slices.Sort(got)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("filter %q: -scan +%s:\n%s", filter, engine, diff)
-		}
+// appendMore merges the manifests of the rewrite with newer ones, and deletes from its files.
+func (h *history) appendMore() {
+	for id := 300; id < 316; id++ {
+		h.commit(h.parseColumns("id INT, total INT"), insert(fmt.Sprintf(`{"id":%d,"total":%[1]d}`, id)), remove(fmt.Sprintf(`{"id":%d}`, id-200)))
 	}
 }
 
-// readLines spells the rows of an Arrow stream, which must have the columns' names and types.
-func readLines(t *testing.T, path string, columns []cdc.Column) []string {
-	stream, err := os.ReadFile(path)
-	laketest.Must(t, err)
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
-	laketest.Must(t, err)
-	if want := (&cdc.Table{Columns: columns}).ArrowSchema(); !reader.Schema().Equal(want) {
-		t.Fatalf("got %v\nwant %v", reader.Schema(), want)
+func TestEnginesReadTheModelsRows(t *testing.T) {
+	for _, kind := range []string{"directory", "s3"} {
+		t.Run(kind, func(t *testing.T) {
+			l := newLake(t, kind)
+			h := &history{newModel(t, "specimen", laketest.Specimen.Columns), laketest.Sink(t, l.warehouse, laketest.Specimen)}
+			for _, stage := range []struct {
+				name  string
+				write func()
+			}{{"promoted", h.promote}, {"altered", h.alter}, {"rewritten", h.rewrite}, {"appended", h.appendMore}} {
+				stage.write()
+				l.check(t, stage.name, allReaders, h.changelog(), append(specimenFilters, where("_cdc_entry", ">", "20").and("_cdc_kind", "=", `"+I"`)))
+			}
+		})
 	}
-	var lines []string
-	for reader.Next() {
-		lines = append(lines, laketest.Lines(columns, reader.RecordBatch())...)
-	}
-	laketest.Must(t, reader.Err())
-	return lines
 }

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"sidereal/internal/testbed"
+)
+
+//go:embed java spark flink python/driver.py python/requirements.txt
+var sources embed.FS
+
+// install returns a folder of the cache that build has made from copies of the sources. The folder's name
+// follows their contents, so a change to them installs anew.
+func install(t testing.TB, name string, paths []string, build func(folder string) error) string {
+	t.Helper()
+	digest, contents := sha256.New(), map[string][]byte{}
+	for _, path := range paths {
+		text, err := sources.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		digest.Write(text)
+		contents[filepath.Base(path)] = text
+	}
+	return testbed.Install(t, fmt.Sprintf("%s-%x", name, digest.Sum(nil)[:4]), func(folder string) error {
+		for file, text := range contents {
+			if err := os.WriteFile(filepath.Join(folder, file), text, 0o644); err != nil {
+				return err
+			}
+		}
+		return build(folder)
+	})
+}
+
+func javaCommand(t testing.TB, kind Kind, options []string) *exec.Cmd {
+	t.Helper()
+	name := string(kind)
+	jars := filepath.Join(install(t, name, []string{name + "/pom.xml"}, func(folder string) error {
+		return testbed.Maven(t.Context(), folder, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=jars")
+	}), "jars", "*")
+	classes := install(t, name+"-driver", []string{name + "/pom.xml", name + "/Main.java", "java/Driver.java"}, func(folder string) error {
+		compile := exec.CommandContext(t.Context(), "javac", "-proc:none", "-cp", jars, "Main.java", "Driver.java")
+		compile.Dir = folder
+		return testbed.RunQuietly(compile)
+	})
+	usual := []string{
+		"-Xmx2g", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData",
+		"-Djava.io.tmpdir=.", "-Duser.home=.", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	}
+	for _, opened := range []string{
+		"java.io", "java.lang", "java.lang.invoke", "java.net", "java.nio", "java.time", "java.util",
+		"java.util.concurrent", "java.util.concurrent.atomic", "sun.net", "sun.nio.ch", "sun.util.calendar",
+	} {
+		usual = append(usual, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
+	}
+	return exec.Command("java", slices.Concat(usual, options, []string{"-cp", classes + string(filepath.ListSeparator) + jars, "Main"})...)
+}
+
+func pythonCommand(t testing.TB, kind Kind) *exec.Cmd {
+	t.Helper()
+	// Of a virtual environment that was moved, the interpreter still works.
+	python := func(folder string) string { return filepath.Join(folder, "venv", "bin", "python") }
+	packages := install(t, "python-engines", []string{"python/requirements.txt"}, func(folder string) error {
+		for _, command := range [][]string{
+			{"python3", "-m", "venv", "venv"},
+			{python(folder), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", "requirements.txt"},
+		} {
+			cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+			cmd.Dir = folder
+			if err := testbed.RunQuietly(cmd); err != nil {
+				return fmt.Errorf("%w\nThis needs Python 3.11 or newer with venv; on Debian: apt-get install python3-venv", err)
+			}
+		}
+		return nil
+	})
+	driver := install(t, "python-driver", []string{"python/driver.py"}, func(string) error { return nil })
+	return exec.Command(python(packages), filepath.Join(driver, "driver.py"), string(kind))
+}
