@@ -29,7 +29,10 @@ func (r *rows) partials(from, to int) []cdc.Partial {
 	return r.Partials[at(from):at(to)]
 }
 
-func unchangedNames(r *rows, from, to int) (arrow.Array, error) {
+func unchangedNames(r *rows, _ *buffers, from, to int) (arrow.Array, error) {
+	if len(r.Partials) == 0 {
+		return array.MakeArrayOfNull(memory.DefaultAllocator, namesType.Arrow(), to-from), nil
+	}
 	lists := array.NewListBuilder(memory.DefaultAllocator, textType.Arrow())
 	names := lists.ValueBuilder().(*array.StringBuilder)
 	lists.Reserve(to - from)
@@ -45,7 +48,10 @@ func unchangedNames(r *rows, from, to int) (arrow.Array, error) {
 }
 
 // oldKeys spells each key in the table's types, so that it reads like the key of the row that it names.
-func oldKeys(r *rows, from, to int) (arrow.Array, error) {
+func oldKeys(r *rows, _ *buffers, from, to int) (arrow.Array, error) {
+	if len(r.Partials) == 0 {
+		return array.MakeArrayOfNull(memory.DefaultAllocator, textType.Arrow(), to-from), nil
+	}
 	keys := array.NewStringBuilder(memory.DefaultAllocator)
 	keys.Reserve(to - from)
 	var key []cdc.Column

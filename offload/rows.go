@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"sidereal/cdc"
@@ -38,7 +39,7 @@ type rows struct {
 }
 
 // columnBuilder makes a column for the rows [from, to).
-type columnBuilder func(r *rows, from, to int) (arrow.Array, error)
+type columnBuilder func(r *rows, b *buffers, from, to int) (arrow.Array, error)
 
 // metadataColumn is a column that the changelog adds.
 type metadataColumn struct {
@@ -74,28 +75,29 @@ func changelogColumns(source []cdc.Column) []cdc.Column {
 	return columns
 }
 
-// records yields the wanted rows.
+// records yields the wanted rows. A record's metadata columns are valid only until the next is asked for.
 func (r *rows) records(wanted []bool) iter.Seq2[arrow.RecordBatch, error] {
 	schema := (&cdc.Table{Columns: r.columns}).ArrowSchema()
 	return func(yield func(arrow.RecordBatch, error) bool) {
+		reused := make([]buffers, len(metadataColumns))
 		for from, to := 0, 0; from < len(wanted); from = to {
 			for to < len(wanted) && to-from < rowsPerRecord && wanted[to] == wanted[from] {
 				to++
 			}
-			if wanted[from] && !yield(r.record(schema, from, to)) {
+			if wanted[from] && !yield(r.record(schema, reused, from, to)) {
 				return
 			}
 		}
 	}
 }
 
-func (r *rows) record(schema *arrow.Schema, from, to int) (_ arrow.RecordBatch, err error) {
+func (r *rows) record(schema *arrow.Schema, reused []buffers, from, to int) (_ arrow.RecordBatch, err error) {
 	columns := make([]arrow.Array, len(r.columns))
 	for i := range columns {
 		if own := len(r.Table.Columns); i < own {
 			columns[i], err = r.values(i, from, to)
 		} else {
-			columns[i], err = metadataColumns[i-own].build(r, from, to)
+			columns[i], err = metadataColumns[i-own].build(r, &reused[i-own], from, to)
 		}
 		if err != nil {
 			return nil, err
@@ -114,47 +116,70 @@ func (r *rows) values(column, from, to int) (arrow.Array, error) {
 	return values, err
 }
 
+// buffers are one metadata column's memory, which each record takes over from the last.
+type buffers struct {
+	words       []int64
+	offsets     []int32
+	text, valid []byte
+}
+
+func (b *buffers) wordsFor(origins []cdc.Origin, value func(*cdc.Origin) int64) []int64 {
+	words := slices.Grow(b.words[:0], len(origins))[:len(origins)]
+	for i := range origins {
+		words[i] = value(&origins[i])
+	}
+	b.words = words
+	return words
+}
+
+func arrayOf(t cdc.Type, length, nulls int, valid []byte, data ...[]byte) arrow.Array {
+	wrapped := []*memory.Buffer{nil}
+	if nulls > 0 {
+		wrapped[0] = memory.NewBufferBytes(valid)
+	}
+	for _, bytes := range data {
+		wrapped = append(wrapped, memory.NewBufferBytes(bytes))
+	}
+	return array.MakeFromData(array.NewData(t.Arrow(), length, wrapped, nil, nulls, 0))
+}
+
 func texts(value func(*cdc.Changes, int) string) columnBuilder {
-	return func(r *rows, from, to int) (arrow.Array, error) {
-		builder := array.NewStringBuilder(memory.DefaultAllocator)
-		builder.Resize(to - from)
-		builder.ReserveData((to - from) * len(value(r.Changes, from)))
+	return func(r *rows, b *buffers, from, to int) (arrow.Array, error) {
+		text, offsets := slices.Grow(b.text[:0], (to-from)*len(value(r.Changes, from))), append(slices.Grow(b.offsets[:0], to-from+1), 0)
 		for row := from; row < to; row++ {
-			builder.Append(value(r.Changes, row))
+			text = append(text, value(r.Changes, row)...)
+			offsets = append(offsets, int32(len(text)))
 		}
-		return builder.NewArray(), nil
+		b.text, b.offsets = text, offsets
+		return arrayOf(textType, to-from, 0, nil, arrow.GetBytes(offsets), text), nil
 	}
 }
 
 func integers(value func(*cdc.Origin) int64) columnBuilder {
-	return func(r *rows, from, to int) (arrow.Array, error) {
-		builder := array.NewInt64Builder(memory.DefaultAllocator)
-		builder.Resize(to - from)
-		for row := from; row < to; row++ {
-			builder.UnsafeAppend(value(&r.Origins[row]))
-		}
-		return builder.NewArray(), nil
+	return func(r *rows, b *buffers, from, to int) (arrow.Array, error) {
+		return arrayOf(bigIntType, to-from, 0, nil, arrow.GetBytes(b.wordsFor(r.Origins[from:to], value))), nil
 	}
 }
 
 // instants treats a time outside the years 0 to 9999 as unknown: a producer may set any event time,
 // and that should not stop its table.
 func instants(millis func(*cdc.Origin) int64) columnBuilder {
-	return func(r *rows, from, to int) (arrow.Array, error) {
-		builder := array.NewTimestampBuilder(memory.DefaultAllocator, instantType.Arrow().(*arrow.TimestampType))
-		builder.Resize(to - from)
-		for row := from; row < to; row++ {
-			if at := millis(&r.Origins[row]); at == 0 || at < earliestMillis || at > latestMillis {
-				builder.UnsafeAppendBoolToBitmap(false)
+	return func(r *rows, b *buffers, from, to int) (arrow.Array, error) {
+		times, unknown := b.wordsFor(r.Origins[from:to], millis), 0
+		b.valid = append(b.valid[:0], make([]byte, (len(times)+7)/8)...)
+		for i, at := range times {
+			if at == 0 || at < earliestMillis || at > latestMillis {
+				unknown++
 			} else {
-				builder.UnsafeAppend(arrow.Timestamp(at * 1000))
+				times[i] = at * 1000
+				bitutil.SetBit(b.valid, i)
 			}
 		}
-		return builder.NewArray(), nil
+		return arrayOf(instantType, to-from, unknown, b.valid, arrow.GetBytes(times)), nil
 	}
 }
 
-func sourcePositions(r *rows, from, to int) (arrow.Array, error) {
+func sourcePositions(r *rows, _ *buffers, from, to int) (arrow.Array, error) {
 	if r.SourcePositions == nil {
 		return array.MakeArrayOfNull(memory.DefaultAllocator, textType.Arrow(), to-from), nil
 	}
