@@ -136,7 +136,7 @@ func (f *format) readEnvelope(event []byte, guess *assemble.Guess) (err error) {
 		case member == afterMember:
 			err = e.after.scan(s, nil, false)
 		case member == sourceMember && s.Peek() == '{':
-			e.source.scan(s, &f.sourceLayout)
+			e.source.scan(s, &f.sourceStencil)
 		case member == opMember:
 			e.op = jsonscan.Scalar(s.Value())
 		case member == schemaMember:

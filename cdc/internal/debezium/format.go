@@ -17,7 +17,7 @@ import (
 func New(a *assemble.Assembler) assemble.Format {
 	return &format{
 		Assembler: a, habits: map[*cdc.Partition]*habit{},
-		envelopeLayout: newMemberLayout(), sourceLayout: newMemberLayout(),
+		envelopeLayout: newMemberLayout(), sourceStencil: jsonscan.Stencil[member]{Layout: newMemberLayout()},
 	}
 }
 
@@ -26,11 +26,12 @@ type format struct {
 	habits map[*cdc.Partition]*habit
 	guess  assemble.Guess
 
-	scanner                      jsonscan.Scanner
-	envelopeLayout, sourceLayout jsonscan.Layout[member]
-	envelope                     envelope
-	event                        assemble.Event
-	documents                    documents
+	scanner        jsonscan.Scanner
+	envelopeLayout jsonscan.Layout[member]
+	sourceStencil  jsonscan.Stencil[member]
+	envelope       envelope
+	event          assemble.Event
+	documents      documents
 }
 
 // habit is how a partition's last message was read. An event names its table only after its rows, so

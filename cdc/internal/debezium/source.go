@@ -20,14 +20,10 @@ type source struct {
 	file, commit, offset, row []byte
 }
 
-func (src *source) scan(s *jsonscan.Scanner, layout *jsonscan.Layout[member]) {
+func (src *source) scan(s *jsonscan.Scanner, stencil *jsonscan.Stencil[member]) {
 	src.given = true
-	for n := 0; ; n++ {
-		member, ok := layout.Next(s, n)
-		if !ok {
-			return
-		}
-		switch token := s.Value(); member {
+	for _, found := range stencil.Read(s) {
+		switch member, token := found.Meaning, found.Token; member {
 		case connectorMember:
 			src.connector = token
 		case snapshotMember:

@@ -1,5 +1,7 @@
 package jsonscan
 
+import "encoding/binary"
+
 // A Layout remembers at most this many members, each with this much text before its value.
 const maxMembers, maxLead = 8192, 512
 
@@ -15,7 +17,36 @@ type Layout[Meaning any] struct {
 type member[Meaning any] struct {
 	// lead is the text from the last value, or the object's start, to this member's value.
 	lead    string
+	short   words
 	meaning Meaning
+}
+
+const shortLead = 16
+
+// words hold the start of a text, which they compare without a call.
+type words struct{ first, firstMask, second, secondMask uint64 }
+
+func wordsOf(text []byte) words {
+	var padded, mask [shortLead]byte
+	for i := range copy(padded[:], text) {
+		mask[i] = 0xff
+	}
+	word := binary.LittleEndian.Uint64
+	return words{word(padded[:]), word(mask[:]), word(padded[8:]), word(mask[8:])}
+}
+
+func (w *words) starts(text []byte) bool {
+	return binary.LittleEndian.Uint64(text)&w.firstMask == w.first && binary.LittleEndian.Uint64(text[8:])&w.secondMask == w.second
+}
+
+// acceptLead consumes a text if it comes next. A byte above the space after it rules out more white space before the value.
+func (s *Scanner) acceptLead(lead string) bool {
+	end := s.at + len(lead)
+	if end >= len(s.text) || string(s.text[s.at:end]) != lead || s.text[end] <= ' ' {
+		return false
+	}
+	s.at = end
+	return true
 }
 
 // Next moves to the value of the object's n-th member, counting from 0 where the scanner is at the
@@ -23,9 +54,12 @@ type member[Meaning any] struct {
 func (l *Layout[Meaning]) Next(s *Scanner, n int) (meaning Meaning, ok bool) {
 	if n < len(l.members) {
 		expected := &l.members[n]
-		// A byte above the space rules out more white space before the value.
-		if end := s.at + len(expected.lead); end < len(s.text) && string(s.text[s.at:end]) == expected.lead && s.text[end] > ' ' {
-			s.at = end
+		if rest := s.text[s.at:]; len(expected.lead) <= shortLead && len(rest) > shortLead {
+			if expected.short.starts(rest) && rest[len(expected.lead)] > ' ' {
+				s.at += len(expected.lead)
+				return expected.meaning, true
+			}
+		} else if s.acceptLead(expected.lead) {
 			return expected.meaning, true
 		}
 	}
@@ -57,7 +91,7 @@ func (l *Layout[Meaning]) learn(s *Scanner, n int) (meaning Meaning, ok bool) {
 		if len(lead) > maxLead {
 			return found.meaning, true
 		}
-		if found.lead = string(lead); l.known == nil || len(l.known) == maxMembers {
+		if found.lead, found.short = string(lead), wordsOf(lead); l.known == nil || len(l.known) == maxMembers {
 			l.known = map[string]member[Meaning]{}
 		}
 		l.known[found.lead] = found

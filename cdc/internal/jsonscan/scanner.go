@@ -175,7 +175,14 @@ func plainNumberLength(text []byte) int {
 	return 0
 }
 
+// skipDigits takes eight bytes at a time, which spares a mispredicted branch where a number's length varies.
 func skipDigits(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:]) ^ ones*'0'
+		if others := ((word + ones*(0x7f-9)) | word) & highBits; others != 0 {
+			return i + bits.TrailingZeros64(others)/8
+		}
+	}
 	for i < len(text) && text[i]-'0' <= 9 {
 		i++
 	}

@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -19,6 +20,15 @@ func walk(layout *Layout[string], text []byte) (members []string, err error) {
 		}
 		members = append(members, name, string(s.Value()))
 	}
+}
+
+func stamp(stencil *Stencil[string], text []byte) (members []string, err error) {
+	var s Scanner
+	s.Reset(text)
+	for _, member := range stencil.Read(&s) {
+		members = append(members, member.Meaning, string(member.Token))
+	}
+	return members, s.End()
 }
 
 func reference(text []byte) (members []string, valid bool) {
@@ -47,8 +57,13 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 	layout := &Layout[string]{Resolve: func(name string) (string, error) { return strings.ToValidUTF8(name, "\uFFFD"), nil }}
 	random, valid := rand.New(rand.NewPCG(1, 2)), 0
 	const texts = 100_000
-	for range texts {
-		text := []byte(samples[random.IntN(len(samples))])
+	stencils, fitted := make([]Stencil[string], len(samples)), 0
+	for i := range texts {
+		sample := random.IntN(len(samples))
+		text, stencil := []byte(samples[sample]), &stencils[sample]
+		if i%500 < 25 { // or all values would soon be holes
+			*stencil = Stencil[string]{Layout: Layout[string]{Resolve: layout.Resolve}}
+		}
 		for range random.IntN(3) {
 			at := random.IntN(len(text) + 1)
 			text = slices.Replace(text, at, min(len(text), at+random.IntN(2)), []byte(alphabet[random.IntN(len(alphabet)):][:random.IntN(2)])...)
@@ -61,9 +76,18 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 		if (err == nil) != isValid || isValid && !slices.Equal(got, want) {
 			t.Fatalf("%q\ngot  %q, %v\nwant %q, valid %t", text, got, err, want, isValid)
 		}
+		misses := stencil.misses
+		if stamped, stampErr := stamp(stencil, text); fmt.Sprint(stampErr) != fmt.Sprint(err) || isValid && !slices.Equal(stamped, want) {
+			t.Fatalf("%q\nthe stencil gave %q, %v\nwant %q, %v", text, stamped, stampErr, want, err)
+		} else if stencil.misses == misses && string(text) != samples[sample] {
+			fitted++
+		}
 		if isValid {
 			valid++
 		}
+	}
+	if fitted < texts/200 {
+		t.Errorf("only %d changed texts fitted a stencil", fitted)
 	}
 	if valid < texts/4 || valid > texts*9/10 {
 		t.Errorf("%d of %d texts were valid, which tests one side only", valid, texts)

@@ -1,5 +1,7 @@
 package jsonvalue
 
+import "encoding/binary"
+
 // clockText walks date and time text. After a mismatch, bad is set and the results mean nothing.
 type clockText struct {
 	rest []byte
@@ -31,14 +33,7 @@ func (c *clockText) number(minDigits, maxDigits int, limit int64) (n int64) {
 
 // date reads [±]YYYY-MM-DD as seconds since 1970. They mean nothing if the month or day is zero.
 func (c *clockText) date() (seconds int64, zero bool) {
-	negative := !c.atDigit() && !c.accept('+') && c.accept('-')
-	year := c.number(4, 9, 999_999_999)
-	if negative {
-		year = -year
-	}
-	c.expect('-')
-	month := c.number(2, 2, 12)
-	c.expect('-')
+	year, month := c.yearAndMonth()
 	day := c.number(2, 2, 31)
 	if month == 0 || day == 0 {
 		return 0, true
@@ -46,6 +41,36 @@ func (c *clockText) date() (seconds int64, zero bool) {
 	first := firstDayOf(year, month)
 	c.bad = c.bad || day > 28 && first+day > firstDayOf(year, month+1)
 	return (first + day - 1) * secondsPerDay, false
+}
+
+func (c *clockText) yearAndMonth() (year, month int64) {
+	if pairs, ok := c.peekPairs(dateShape, dateLimits); ok && byte(pairs>>40) <= 12 {
+		c.rest = c.rest[8:]
+		return int64(byte(pairs))*100 + int64(byte(pairs>>16)), int64(byte(pairs >> 40))
+	}
+	negative := !c.atDigit() && !c.accept('+') && c.accept('-')
+	if year = c.number(4, 9, 999_999_999); negative {
+		year = -year
+	}
+	c.expect('-')
+	month = c.number(2, 2, 12)
+	c.expect('-')
+	return year, month
+}
+
+// The usual eight bytes 0000-00- and 00:00:00, the first lowest, and how far each byte may be above that.
+const (
+	dateShape, dateLimits   = 0x2d30302d30303030, 0x0009010009090909
+	clockShape, clockLimits = 0x30303a30303a3030, 0x0905000905000909
+)
+
+// peekPairs checks the next eight bytes against a shape. Each byte of the result has the number of two digits that starts there.
+func (c *clockText) peekPairs(shape, limits uint64) (pairs uint64, ok bool) {
+	if len(c.rest) < 8 {
+		return 0, false
+	}
+	digits := binary.LittleEndian.Uint64(c.rest) ^ shape
+	return digits*10 + digits>>8, exceeds(digits, limits) == 0
 }
 
 // firstDayOf returns days since 1970, several times faster than time.Date. The month may be 13.
@@ -61,13 +86,17 @@ func firstDayOf(year, month int64) int64 {
 
 // clock reads HH:MM[:SS[.fraction]].
 func (c *clockText) clock(maxHours int64) (seconds, nanos int64) {
-	seconds = c.number(2, 10, maxHours) * 3600
-	c.expect(':')
-	seconds += c.number(2, 2, 59) * 60
-	if !c.accept(':') {
-		return seconds, 0
+	if pairs, ok := c.peekPairs(clockShape, clockLimits); ok && int64(byte(pairs)) <= maxHours {
+		c.rest, seconds = c.rest[8:], int64(byte(pairs))*3600+int64(byte(pairs>>24))*60+int64(byte(pairs>>48))
+	} else {
+		seconds = c.number(2, 10, maxHours) * 3600
+		c.expect(':')
+		seconds += c.number(2, 2, 59) * 60
+		if !c.accept(':') {
+			return seconds, 0
+		}
+		seconds += c.number(2, 2, 59)
 	}
-	seconds += c.number(2, 2, 59)
 	if c.accept('.') {
 		length := len(c.rest)
 		nanos = c.number(1, 9, nanosPerSecond)

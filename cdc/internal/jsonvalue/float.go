@@ -32,8 +32,13 @@ func nonFinite(token []byte, wire Wire) (f float64, ok bool) {
 }
 
 func floatReader(wire Wire, target cdc.Type) Reader {
-	decoder := newNumberDecoder(wire, target)
+	decoder, isDouble := newNumberDecoder(wire, target), target.ID == cdc.Double && wire.Type.ID != cdc.Float
 	return func(token []byte, column *rows.Vector) error {
+		if n, scale, ok := shortFraction(token); ok && isDouble {
+			// Both are exact as doubles, so one division rounds correctly.
+			column.Append64(math.Float64bits(float64(n) / float64(powersOfTen[scale])))
+			return nil
+		}
 		f, err := decoder.decodeFloat(token, &target)
 		switch {
 		case err != nil:

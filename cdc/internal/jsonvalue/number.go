@@ -105,27 +105,6 @@ func (d *numberDecoder) decodeUnscaled(token []byte, scale int) error {
 	return nil
 }
 
-// SmallInteger parses the usual integer token, of at most 18 digits.
-func SmallInteger(token []byte) (n int64, ok bool) {
-	digits := token
-	if len(token) > 0 && token[0] == '-' {
-		digits = token[1:]
-	}
-	if len(digits) == 0 || len(digits) > 18 {
-		return 0, false
-	}
-	for _, c := range digits {
-		if c < '0' || c > '9' {
-			return 0, false
-		}
-		n = n*10 + int64(c-'0')
-	}
-	if token[0] == '-' {
-		n = -n
-	}
-	return n, true
-}
-
 func integerReader(wire Wire, target cdc.Type) Reader {
 	decoder, unused := newNumberDecoder(wire, target), 64-target.IntegerBits()
 	return func(token []byte, column *rows.Vector) error {
@@ -148,6 +127,16 @@ func integerReader(wire Wire, target cdc.Type) Reader {
 func decimalReader(wire Wire, target cdc.Type) Reader {
 	decoder := newNumberDecoder(wire, target)
 	return func(token []byte, column *rows.Vector) error {
+		text := token
+		if token[0] == '"' && decoder.wire.Encoding != cdc.Base64 {
+			text = token[1 : len(token)-1]
+		}
+		if n, scale, ok := shortFraction(text); ok && scale <= target.Scale {
+			if zeros := target.Scale - scale; zeros <= smallDigits-8 && n < powersOfTen[min(max(target.Precision-zeros, 0), 8)] {
+				column.Append128(0, uint64(n*powersOfTen[zeros]))
+				return nil
+			}
+		}
 		number, err := decoder.decode(token)
 		if err != nil {
 			return err

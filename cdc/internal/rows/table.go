@@ -163,9 +163,13 @@ func (t *Table) rollback() {
 }
 
 func (t *Table) size() int {
-	size := t.rows*int(1+unsafe.Sizeof(cdc.Origin{})) + t.sourcePositions.Size() + len(t.partials)*partialBytes
+	size := t.rows*int(1+unsafe.Sizeof(cdc.Origin{})) + t.sourcePositions.ownSize() + len(t.partials)*partialBytes
 	for _, vector := range t.vectors {
-		size += vector.Size()
+		if vector.elements == nil && vector.fields == nil { // spares a call per column and message
+			size += vector.ownSize()
+		} else {
+			size += vector.Size()
+		}
 	}
 	return size
 }

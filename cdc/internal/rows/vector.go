@@ -166,7 +166,7 @@ func (v *Vector) truncate(length int) {
 
 // Size returns the bytes that the values take.
 func (v *Vector) Size() int {
-	size := len(v.data) + 4*(len(v.offsets)+len(v.nulls))
+	size := v.ownSize()
 	if v.elements != nil {
 		size += v.elements.Size()
 	}
@@ -175,6 +175,9 @@ func (v *Vector) Size() int {
 	}
 	return size
 }
+
+// ownSize leaves out elements and fields.
+func (v *Vector) ownSize() int { return len(v.data) + 4*(len(v.offsets)+len(v.nulls)) }
 
 // withSlack leaves room for a batch a little larger than the last.
 func withSlack(n int) int { return n + n/16 }
