@@ -15,7 +15,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const pageBytes = 128 << 10
+const (
+	// pageBytes is the most that one step adds to a page, unless it is a single row, and the most of a dictionary.
+	pageBytes = 128 << 10
+	// A page ends once it has this much of plain values, or this many cells. zstd is fastest below 64 KiB.
+	fullPlainBytes, fullPageCells = 32 << 10, 16 << 10
+)
 
 // scratch is shared by the columns of a file, which are written one after another.
 type scratch struct {
@@ -78,7 +83,7 @@ func (w *columnWriter) add(c *cells, values arrow.Array) error {
 		w.page.repetitions = append(w.page.repetitions, c.repetitions...)
 	}
 	w.page.nulls += int64(len(c.definitions) - len(c.places))
-	if max(len(w.page.plain), cellBytes*len(w.page.definitions)) < pageBytes {
+	if len(w.page.plain) < fullPlainBytes && len(w.page.definitions) < fullPageCells {
 		return nil
 	}
 	return w.endPage()
