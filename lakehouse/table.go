@@ -29,6 +29,8 @@ type Table struct {
 	fields  schema.Fields
 	// manifests are those of the current snapshot if this process committed it, and otherwise nil.
 	manifests []iceberg.ManifestFile
+	// reload returns the newest version.
+	reload func(context.Context) (*Table, error)
 }
 
 // Load returns a table's newest version, or ErrNoTable.
@@ -86,6 +88,7 @@ func (w *Warehouse) locate(database, name string) (*Table, error) {
 	return &Table{
 		label:  "lake table " + database + "." + name,
 		folder: store.Folder{Store: w.store, Key: key, Location: w.store.URL(key)},
+		reload: func(ctx context.Context) (*Table, error) { return w.Load(ctx, database, name) },
 	}, nil
 }
 

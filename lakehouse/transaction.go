@@ -25,46 +25,50 @@ type transaction struct {
 }
 
 // transact commits a change's schema and properties together with whatever fill adds. Its errors are Commit's.
+// fill must store its files itself: sweeping relies on that none is older than t.
 func (t *Table) transact(ctx context.Context, change Change, fill func(*transaction) error) (*Table, error) {
-	next, err := t.tryTransaction(ctx, change, fill)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Missing files are a conflict if the whole table went with them.
-		if _, gone := t.version.Confirm(ctx); gone != nil {
-			err = gone
-		} else {
-			err = fault.Setupf("some of its files were deleted (%w); restore them, or delete the whole table", err)
+	next, err := t.transactAsIs(ctx, func(tx *transaction) (err error) {
+		metadata := t.version.Metadata
+		if tx.Evolution, err = t.evolve(change); err != nil {
+			return err
 		}
-	}
+		properties := iceberg.Properties{}
+		maps.Copy(properties, change.Properties)
+		if properties[schema.TypesProperty], err = tx.Fields.Types(); err != nil {
+			return err
+		}
+		if err := schema.KeepFormerTypes(metadata, properties); err != nil {
+			return err
+		}
+		// A catalog cannot assert a property, so one that is set again could undo another writer's.
+		maps.DeleteFunc(properties, func(name, value string) bool { return metadata.Properties()[name] == value })
+		if evolved := tx.Fields.Iceberg(); !evolved.Equals(metadata.CurrentSchema()) {
+			tx.update(table.NewAddSchemaUpdate(evolved), table.NewSetCurrentSchemaUpdate(-1))
+		}
+		if err := fill(tx); err != nil {
+			return err
+		}
+		if len(properties) > 0 {
+			tx.update(table.NewSetPropertiesUpdate(properties))
+		}
+		return nil
+	})
 	return next, t.blame(err)
 }
 
-func (t *Table) tryTransaction(ctx context.Context, change Change, fill func(*transaction) error) (_ *Table, err error) {
-	metadata := t.version.Metadata
-	if metadata.Version() != 2 {
-		return nil, fault.Setupf("only tables of Iceberg format 2 are written; give the table a new name to start a new one")
-	}
-	tx := &transaction{base: snapshot.Base{Folder: t.folder, Metadata: metadata}}
-	if tx.Evolution, err = t.evolve(change); err != nil {
-		return nil, err
-	}
-	properties := iceberg.Properties{}
-	maps.Copy(properties, change.Properties)
-	if properties[schema.TypesProperty], err = tx.Fields.Types(); err != nil {
-		return nil, err
-	}
-	// A catalog cannot assert a property, so one that is set again could undo another writer's.
-	maps.DeleteFunc(properties, func(name, value string) bool { return metadata.Properties()[name] == value })
-	if evolved := tx.Fields.Iceberg(); !evolved.Equals(metadata.CurrentSchema()) {
-		tx.update(table.NewAddSchemaUpdate(evolved), table.NewSetCurrentSchemaUpdate(-1))
-	}
-	if tx.base.Manifests, err = t.currentManifests(ctx); err != nil {
+// transactAsIs commits only what fill adds.
+func (t *Table) transactAsIs(ctx context.Context, fill func(*transaction) error) (_ *Table, err error) {
+	defer func() {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = t.explainMissing(ctx, err)
+		}
+	}()
+	tx, err := t.begin(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := fill(tx); err != nil {
 		return nil, err
-	}
-	if len(properties) > 0 {
-		tx.update(table.NewSetPropertiesUpdate(properties))
 	}
 	committed := *t
 	committed.fields, committed.manifests = tx.Fields, tx.base.Manifests
@@ -72,6 +76,35 @@ func (t *Table) tryTransaction(ctx context.Context, change Change, fill func(*tr
 		return nil, err
 	}
 	return &committed, nil
+}
+
+func (t *Table) begin(ctx context.Context) (tx *transaction, err error) {
+	if t.version.Metadata.Version() != 2 {
+		return nil, fault.Setupf("only tables of Iceberg format 2 are written; give the table a new name to start a new one")
+	}
+	tx = &transaction{Evolution: schema.Evolution{Fields: t.fields}, base: snapshot.Base{Folder: t.folder, Metadata: t.version.Metadata}}
+	tx.base.Manifests, err = t.currentManifests(ctx)
+	return tx, err
+}
+
+// explainMissing turns the error for a missing file into ErrConflict if the table is gone or has moved on, since upkeep
+// deletes the files of old versions.
+func (t *Table) explainMissing(ctx context.Context, missing error) error {
+	newest, err := t.reload(ctx)
+	if errors.Is(err, ErrNoTable) {
+		return ErrConflict
+	} else if err != nil {
+		return err
+	}
+	then, now := t.version.Metadata, newest.version.Metadata
+	if now.TableUUID() != then.TableUUID() || now.LastSequenceNumber() != then.LastSequenceNumber() || now.LastUpdatedMillis() != then.LastUpdatedMillis() {
+		return ErrConflict
+	}
+	return deletedFiles(missing)
+}
+
+func deletedFiles(missing error) error {
+	return fault.Setupf("some of its files were deleted (%w); restore them, or delete the whole table", missing)
 }
 
 func (tx *transaction) update(updates ...table.Update) { tx.updates = append(tx.updates, updates...) }

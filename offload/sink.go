@@ -42,6 +42,8 @@ type Config struct {
 	// Both have defaults.
 	IndexBytes int
 	IndexDir   string
+	// Upkeep is off while it is the zero value.
+	Upkeep Upkeep
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -56,6 +58,7 @@ type sink struct {
 	indexSpace        lakehouse.IndexSpace
 	// unmirrored has the names of the tables without a key that are known to have no mirror.
 	unmirrored sync.Map
+	keeper     keeper
 
 	mutex      sync.Mutex
 	identities cdc.Identities
@@ -89,6 +92,7 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 	if err := s.checkIndexDir(); err != nil {
 		s.config.Logger.Warn("a mirror will stop once its keys outgrow memory", "error", err)
 	}
+	s.startUpkeep(ctx)
 	return forEach(declared, func(table *cdc.Table) error { return s.declare(ctx, table) })
 }
 
@@ -105,6 +109,7 @@ func (s *sink) Abandon(context.Context, string) error { return nil }
 
 func (s *sink) Close() error {
 	s.closeIndexes()
+	s.finishUpkeep()
 	if s.warehouse != nil { // as in a job whose lake could not be opened
 		s.warehouse.Close()
 	}

@@ -94,7 +94,9 @@ func (t *target) attempt(ctx context.Context, source *cdc.Table, do step, mayRew
 			return err
 		}
 	}
-	t.sink.recent.put(t, next)
+	if t.sink.recent.put(t, next); source != nil && next != now {
+		t.sink.keeper.written(t)
+	}
 	return nil
 }
 

@@ -40,6 +40,7 @@ var flagCompletions = map[string]map[string]cobra.CompletionFunc{
 	"accept-loss":   {"sink": sinkKind},
 	"retire":        {"sink": sinkKind},
 	"lake scan":     {"output": words(scanFormats...), "file": anyFile, "url": anyFolder},
+	"lake compact":  {"output": words("table", "jsonl"), "url": anyFolder, "config": pipelineFile},
 	"lake segments": {"output": words("table", "jsonl")},
 }
 

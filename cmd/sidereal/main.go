@@ -45,6 +45,7 @@ func newRootCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	lake.AddCommand(newLakeScanCommand(), newLakeSegmentsCommand())
+	lake.AddCommand(newLakeCompactCommand())
 	root.AddCommand(newControlCommands()...)
 	root.AddCommand(newInitCommand(), newCheckCommand())
 	root.AddCommand(newRunCommand(), newDecodeCommand(), newDLQCommand(), lake)

@@ -40,6 +40,7 @@ func readLake(s *section) *plan.Lake {
 		tls.needsTLSURL("write https:// in `endpoint`", sink.S3.Endpoint)
 	}
 	readMirror(s, sink)
+	sink.Sink.Upkeep.UpkeepPolicy = readUpkeep(s.get("upkeep").section())
 	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)
 	return sink
 }

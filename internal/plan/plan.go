@@ -125,6 +125,10 @@ func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job, share m
 		warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
 		config := p.Lake.Sink
 		config.Logger, config.IndexBytes, j.Upsert = j.Logger, share.IndexBytes, config.NoChangelog
+		config.Upkeep.Job, config.Upkeep.Shard = j.Name, j.Shard
+		if j.UntilCaughtUp || p.Files != nil {
+			config.Upkeep.FinishUntil = ctx
+		}
 		j.Sink, j.Flush = offload.NewSink(warehouse, config), p.Lake.Flush
 		return err
 	}

@@ -34,6 +34,18 @@ func mergeCount(manifests []iceberg.ManifestFile) int {
 	return count
 }
 
+// Crowded returns the manifests that are less than half full, of each kind that has at least a number of them.
+func Crowded(manifests []iceberg.ManifestFile, least int) []iceberg.ManifestFile {
+	sparse := slices.DeleteFunc(withLiveFiles(manifests), func(m iceberg.ManifestFile) bool {
+		return m.AddedDataFiles()+m.ExistingDataFiles() >= largestManifest/2
+	})
+	counts := map[manifestKind]int{}
+	for _, manifest := range sparse {
+		counts[kindOfManifest(manifest)]++
+	}
+	return slices.DeleteFunc(sparse, func(m iceberg.ManifestFile) bool { return counts[kindOfManifest(m)] < least })
+}
+
 // eachEntryOf visits the live entries of manifests, which come newest first, from the oldest manifest on.
 func eachEntryOf(ctx context.Context, folder store.Folder, manifests []iceberg.ManifestFile, visit func(iceberg.ManifestEntry) error) error {
 	manifests = slices.Clone(manifests)

@@ -40,6 +40,8 @@ type Edit struct {
 	Add []File
 	// Remove has files from an Inventory of the base.
 	Remove []File
+	// Merge has manifests of the base whose files move to new ones.
+	Merge []iceberg.ManifestFile
 	// Summary is added to the snapshot's.
 	Summary map[string]string
 }
@@ -57,6 +59,10 @@ func kindOf(file File) manifestKind {
 	return manifestKind{iceberg.ManifestContentDeletes, file.SpecID()}
 }
 
+func kindOfManifest(m iceberg.ManifestFile) manifestKind {
+	return manifestKind{m.ManifestContent(), m.PartitionSpecID()}
+}
+
 // Apply stores the manifests of an edit. It returns the snapshot to commit, and its manifests.
 func (b Base) Apply(ctx context.Context, edit Edit) (*table.Snapshot, []iceberg.ManifestFile, error) {
 	snapshot := b.newSnapshot()
@@ -65,6 +71,11 @@ func (b Base) Apply(ctx context.Context, edit Edit) (*table.Snapshot, []iceberg.
 	for _, file := range slices.Concat(edit.Add, edit.Remove) {
 		if !slices.Contains(kinds, kindOf(file)) {
 			kinds = append(kinds, kindOf(file))
+		}
+	}
+	for _, manifest := range edit.Merge {
+		if !slices.Contains(kinds, kindOfManifest(manifest)) {
+			kinds = append(kinds, kindOfManifest(manifest))
 		}
 	}
 	manifests := withLiveFiles(b.Manifests)
@@ -86,11 +97,11 @@ func (b Base) editKind(ctx context.Context, snapshot *table.Snapshot, kind manif
 			replaced[file.manifest], toRemove[file.FilePath()] = true, true
 		}
 	}
-	old := slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool {
-		return kind != manifestKind{m.ManifestContent(), m.PartitionSpecID()}
-	})
-	for _, manifest := range old[:mergeCount(old)] {
-		replaced[manifest.FilePath()] = true
+	old := slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool { return kindOfManifest(m) != kind })
+	for _, manifest := range slices.Concat(old[:mergeCount(old)], edit.Merge) {
+		if kindOfManifest(manifest) == kind {
+			replaced[manifest.FilePath()] = true
+		}
 	}
 	old = slices.DeleteFunc(old, func(m iceberg.ManifestFile) bool { return !replaced[m.FilePath()] })
 	out := &manifestSeries{Base: b, snapshot: snapshot, kind: kind}

@@ -25,6 +25,8 @@ type Store interface {
 	// List returns the sorted names in a folder that start with prefix. Those of folders end in a slash.
 	// The root folder is "", and a missing folder is empty.
 	List(ctx context.Context, folder, prefix string) ([]string, error)
+	// Walk visits the objects at any depth below a folder, those of each folder by name, until visit returns false.
+	Walk(ctx context.Context, folder string, visit func(Object) bool) error
 }
 
 // Folder is one table's part of a store. Iceberg names files by absolute location; resolving those
