@@ -71,6 +71,11 @@ type UpkeepReport struct {
 	Overtaken int `json:"steps_overtaken"`
 }
 
+// Unchanged returns how long ago the version was committed.
+func (t *Table) Unchanged() time.Duration {
+	return time.Since(time.UnixMilli(t.version.Metadata.LastUpdatedMillis()))
+}
+
 // upkeeper is one visit to a table. It does the slow work on the version that it knows, and only then takes the
 // writer's turn, to commit on the newest.
 type upkeeper struct {

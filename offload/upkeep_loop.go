@@ -133,6 +133,8 @@ func (s *sink) adoptIdle(ctx context.Context) bool {
 			break
 		} else if err != nil { // it may be anyone's
 			err = nil
+		} else if shard.Count > 1 && table.Unchanged() < s.keeper.delay() { // another shard is writing it
+			continue
 		} else if stored, unread := readUpkeep(table); unread == nil && stored.Format != 0 && stored.Job == s.config.Upkeep.Job {
 			s.keeper.adopt(name)
 		}
