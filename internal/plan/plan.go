@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -124,7 +125,7 @@ func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job, share m
 	if kind == lakeSink {
 		warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
 		config := p.Lake.Sink
-		config.Logger, config.IndexBytes, j.Upsert = j.Logger, share.IndexBytes, config.NoChangelog
+		config.Logger, config.IndexBytes, j.Upsert = j.Logger, cmp.Or(config.IndexBytes, share.IndexBytes), config.NoChangelog
 		config.Upkeep.Job, config.Upkeep.Shard = j.Name, j.Shard
 		if j.UntilCaughtUp || p.Files != nil {
 			config.Upkeep.FinishUntil = ctx
