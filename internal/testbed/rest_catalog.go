@@ -1,0 +1,110 @@
+package testbed
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+)
+
+var (
+	//go:embed restcatalog/pom.xml
+	restCatalogPOM []byte
+	//go:embed restcatalog/CatalogServer.java
+	restCatalogSource []byte
+)
+
+// RESTCatalog returns the http://127.0.0.1:port of Iceberg's own REST catalog, which runs until the
+// test binary ends. It asks for no credentials.
+//
+// A client must name a warehouse, and each warehouse is a catalog of its own, at first empty. The name
+// is its location: a directory, with or without file://, or s3://bucket/prefix on the shared S3 server.
+// The warehouse glue:http://127.0.0.1:port is Iceberg's GlueCatalog on that endpoint.
+func RESTCatalog(t testing.TB) string {
+	t.Helper()
+	Shared(t)
+	uri, err := startRESTCatalog()
+	if err != nil {
+		t.Fatalf("start the REST catalog: %v", err)
+	}
+	return uri
+}
+
+// restCatalogLifeline is the server's standard input. It is global so that the collector does not close it.
+var restCatalogLifeline *os.File
+
+var startRESTCatalog = sync.OnceValues(func() (string, error) {
+	ctx := context.Background()
+	servers, err := acquireForProcess()
+	if err != nil {
+		return "", err
+	}
+	classPath, err := installRESTCatalog(ctx)
+	if err != nil {
+		return "", err
+	}
+	ports, err := servers.run.freePorts(sparePort())
+	if err != nil {
+		return "", err
+	}
+	name := "restcatalog-" + uniqueName()
+	scratch := servers.run.data(name)
+	if err := os.MkdirAll(scratch, 0o755); err != nil {
+		return "", err
+	}
+	input, lifeline, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer input.Close()
+	restCatalogLifeline = lifeline
+
+	cmd := exec.Command("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.io.tmpdir="+scratch,
+		"-Djava.net.preferIPv4Stack=true", "-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", classPath, "CatalogServer", strconv.Itoa(ports[0]), servers.S3Endpoint)
+	cmd.Stdin, cmd.Env = input, append(os.Environ(), "LC_ALL=C.UTF-8")
+	server := servers.run.process(name)
+	if err := server.start(cmd); err != nil {
+		return "", err
+	}
+	uri := "http://" + loopback(ports[0])
+	return uri, server.awaitReady(ctx, func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, uri+"/v1/config?warehouse=unused", nil)
+		if err == nil {
+			_, err = send(request)
+		}
+		return err
+	})
+})
+
+// installRESTCatalog returns the server's class path.
+func installRESTCatalog(ctx context.Context) (string, error) {
+	if err := checkJava(ctx); err != nil {
+		return "", err
+	}
+	libraries, err := install(ctx, os.Stderr, fmt.Sprintf("restcatalog-jars-%08x", crc32.ChecksumIEEE(restCatalogPOM)), func(folder string) error {
+		if err := os.WriteFile(filepath.Join(folder, "pom.xml"), restCatalogPOM, 0o644); err != nil {
+			return err
+		}
+		return Maven(ctx, folder, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=jars")
+	})
+	if err != nil {
+		return "", err
+	}
+	jars := filepath.Join(libraries, "jars", "*")
+	classes, err := install(ctx, os.Stderr, fmt.Sprintf("restcatalog-%08x", crc32.ChecksumIEEE(restCatalogSource)), func(folder string) error {
+		source := filepath.Join(folder, "CatalogServer.java")
+		if err := os.WriteFile(source, restCatalogSource, 0o644); err != nil {
+			return err
+		}
+		return runQuietly(exec.CommandContext(ctx, "javac", "-proc:none", "-cp", jars, "-d", folder, source))
+	})
+	return classes + string(os.PathListSeparator) + jars, err
+}
