@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"sidereal/internal/fault"
+	"sidereal/lakehouse/internal/catalog"
 )
 
 // maxNameBytes is the longest folder name that common file systems take.
@@ -41,13 +42,19 @@ func checkDatabaseName(name string) error {
 	return nil
 }
 
-// tableFolder returns the key of a table's folder.
-func tableFolder(database, table string) (string, error) {
+func (w *Warehouse) checkDatabase(name string) error {
+	if err := checkDatabaseName(name); err != nil {
+		return err
+	}
+	return w.catalog.CheckName(catalog.Name{Database: name})
+}
+
+func (w *Warehouse) checkTable(database, table string) error {
 	if err := checkDatabaseName(database); err != nil {
-		return "", err
+		return err
 	}
 	if problem := nameProblem(table); problem != "" {
-		return "", fault.Setupf("%.300q cannot name a lake table: %s; give the table another name", table, problem)
+		return fault.Setupf("%.300q cannot name a lake table: %s; give the table another name", table, problem)
 	}
-	return database + "/" + table, nil
+	return w.catalog.CheckName(catalog.Name{Database: database, Table: table})
 }

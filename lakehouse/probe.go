@@ -6,13 +6,34 @@ import (
 	"strings"
 
 	"sidereal/internal/survey"
+	"sidereal/lakehouse/internal/catalog"
 )
 
 // Probe reports what can be learnt of a database without writing, and whether its tables can be read.
 func (w *Warehouse) Probe(ctx context.Context, r *survey.Report, database string) bool {
+	storeAnswers := w.probeStore(ctx, r, database)
+	service, ok := w.catalog.(catalog.Service)
+	if !ok || w.checkDatabase(database) != nil {
+		return storeAnswers
+	}
+	subject := strings.TrimPrefix(service.String(), "the ")
+	exists, err := survey.Ask(ctx, r, func(ctx context.Context) (bool, error) { return service.HasDatabase(ctx, database) })
+	if r.Fail(subject, err, "correct the address under `sinks.lake.catalog`, or start the server") {
+		return false
+	}
+	if exists {
+		r.Add(survey.OK, subject, "it has the database "+database, "")
+	} else {
+		r.Add(survey.OK, subject, "it answers; the database "+database+" will be created with its first table", "")
+	}
+	r.Add(survey.Unchecked, subject, "only a commit shows whether the credentials may create and change tables", "")
+	return storeAnswers
+}
+
+func (w *Warehouse) probeStore(ctx context.Context, r *survey.Report, database string) bool {
 	location := strings.TrimSuffix(w.store.URL(""), "/")
 	subject := "lake " + location
-	if r.Fail(subject, checkDatabaseName(database), "") {
+	if r.Fail(subject, w.checkDatabase(database), "") {
 		return false
 	}
 	if folder, isLocal := strings.CutPrefix(location, "file://"); isLocal {
@@ -29,6 +50,10 @@ func (w *Warehouse) Probe(ctx context.Context, r *survey.Report, database string
 		return false
 	}
 	r.Add(survey.OK, subject, "the bucket can be listed", "")
-	r.Add(survey.Unchecked, subject, "only writing shows whether the keys may write, and whether the server honours If-None-Match; `run` tries both at its start", "")
+	unknown := "only writing shows whether the keys may write, and whether the server honours If-None-Match; `run` tries both at its start"
+	if _, ok := w.catalog.(catalog.Service); ok {
+		unknown = "only writing shows whether the keys may write; `run` tries that at its start"
+	}
+	r.Add(survey.Unchecked, subject, unknown, "")
 	return true
 }

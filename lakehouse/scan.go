@@ -128,7 +128,7 @@ func (w *Warehouse) describeTables(ctx context.Context, database string) string 
 	names, err := w.qualifiedTables(ctx, database)
 	if err == nil && len(names) == 0 {
 		var databases []string
-		if databases, err = w.folders(ctx, ""); err == nil {
+		if databases, err = w.Databases(ctx); err == nil {
 			names, err = w.qualifiedTables(ctx, databases...)
 		}
 	}
@@ -136,7 +136,7 @@ func (w *Warehouse) describeTables(ctx context.Context, database string) string 
 	case err != nil:
 		return "listing the others failed: " + err.Error()
 	case len(names) == 0:
-		return w.store.URL("") + " holds no tables"
+		return w.catalog.String() + " holds no tables"
 	case len(names) > mostNamed:
 		names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
 	}

@@ -39,17 +39,17 @@ func (w *Warehouse) Load(ctx context.Context, database, name string) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	if t.version, err = catalog.Load(ctx, w.store, t.folder.Key); err != nil {
+	if t.version, err = w.catalog.Load(ctx, catalog.Name{Database: database, Table: name}); err != nil {
 		return nil, t.blame(err)
 	}
-	t.folder.Location = t.version.Metadata.Location()
+	t.folder = t.version.Folder
 	if t.fields, err = schema.Of(t.version.Metadata); err != nil {
 		return nil, t.blame(err)
 	}
 	return t, nil
 }
 
-// Draft returns a table that does not exist until its first commit.
+// Draft returns a table that does not exist until its first commit. It sends no request; a writer calls Stage next.
 func (w *Warehouse) Draft(database, name string, columns []cdc.Column) (*Table, error) {
 	t, err := w.locate(database, name)
 	if err != nil {
@@ -59,37 +59,51 @@ func (w *Warehouse) Draft(database, name string, columns []cdc.Column) (*Table, 
 	if err != nil {
 		return nil, t.blame(err)
 	}
-	metadata, err := table.NewMetadata(first.Fields.Iceberg(), iceberg.UnpartitionedSpec, table.UnsortedSortOrder, t.folder.Location,
-		iceberg.Properties{
-			table.PropertyFormatVersion:          "2",
-			table.MetadataPreviousVersionsMaxKey: "20",
-			table.ParquetCompressionKey:          "zstd",
-		})
+	version, err := w.catalog.Draft(catalog.Name{Database: database, Table: name}, func(location string) (table.Metadata, error) {
+		return table.NewMetadata(first.Fields.Iceberg(), iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location,
+			iceberg.Properties{
+				table.PropertyFormatVersion:          "2",
+				table.MetadataPreviousVersionsMaxKey: "20",
+				table.ParquetCompressionKey:          "zstd",
+			})
+	})
 	if err != nil {
 		return nil, t.blame(err)
 	}
-	// iceberg-go numbers the fields of a new table in its own way.
-	numbered, err := schema.Of(metadata)
+	t.fields = first.Fields
+	return t.renumbered(version)
+}
+
+// Stage readies a draft for its first commit: it creates the database, and lets the catalog choose the
+// table's location. It may return ErrConflict. A table that is stored is returned as it is.
+func (t *Table) Stage(ctx context.Context) (*Table, error) {
+	version, err := t.version.Stage(ctx)
+	if err != nil {
+		return nil, t.blame(err)
+	} else if version == t.version {
+		return t, nil
+	}
+	return t.renumbered(version)
+}
+
+// renumbered returns a draft with the field ids of a version, since iceberg-go and each server number a new table in their own way.
+func (t *Table) renumbered(version *catalog.Version) (*Table, error) {
+	numbered, err := schema.Of(version.Metadata)
 	if err != nil {
 		return nil, t.blame(err)
 	}
-	for i := range numbered {
-		numbered[i].Type = first.Fields[i].Type
-	}
-	t.fields, t.version = numbered, catalog.Draft(w.store, t.folder.Key, metadata)
-	return t, nil
+	// The version may be a placeholder that another writer made for other columns.
+	numbered.TakeTypes(t.fields)
+	draft := *t
+	draft.fields, draft.version, draft.folder = numbered, version, version.Folder
+	return &draft, nil
 }
 
 func (w *Warehouse) locate(database, name string) (*Table, error) {
-	key, err := tableFolder(database, name)
-	if err != nil {
-		return nil, err
-	}
 	return &Table{
 		label:  "lake table " + database + "." + name,
-		folder: store.Folder{Store: w.store, Key: key, Location: w.store.URL(key)},
 		reload: func(ctx context.Context) (*Table, error) { return w.Load(ctx, database, name) },
-	}, nil
+	}, w.checkTable(database, name)
 }
 
 // UUID differs between tables that had the same name.

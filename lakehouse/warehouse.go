@@ -1,5 +1,5 @@
-// Package lakehouse keeps Iceberg tables in a directory or on S3, with no catalog server, and reads
-// them in batch. Other engines open them as Hadoop-style tables at <url>/<database>/<table>.
+// Package lakehouse keeps Iceberg tables in a directory or on S3, and reads them in batch. Their catalog
+// is a REST server, AWS Glue, or by default none: then they are Hadoop-style tables at <url>/<database>/<table>.
 //
 // No method waits out a failure: errors carry the marks of package fault.
 package lakehouse
@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -23,7 +24,21 @@ type Config struct {
 	// URL is s3://bucket/prefix, or a directory with or without file:// before it.
 	URL string
 	S3  S3Config
+	// Catalog is by default the serverless one.
+	Catalog CatalogConfig
 }
+
+// The settings of the catalogs.
+type (
+	CatalogConfig = catalog.Config
+	RESTConfig    = catalog.RESTConfig
+	OAuth2        = catalog.OAuth2
+	SigV4         = catalog.SigV4
+	GlueConfig    = catalog.GlueConfig
+)
+
+// DefaultCatalogTimeout limits a request to a catalog.
+const DefaultCatalogTimeout = catalog.DefaultTimeout
 
 // S3Config says how to reach S3. Empty fields fall back to the AWS SDK's environment, and the region
 // then to us-east-1.
@@ -39,7 +54,12 @@ type S3Config struct {
 }
 
 // Warehouse is a set of databases of tables. It is safe for concurrent use.
-type Warehouse struct{ store store.Store }
+type Warehouse struct {
+	// store is at the warehouse's URL. A catalog may have a table elsewhere.
+	store   store.Store
+	stores  *store.Stores
+	catalog catalog.Catalog
+}
 
 // Open returns a warehouse without touching it.
 func Open(ctx context.Context, config Config) (*Warehouse, error) {
@@ -47,14 +67,17 @@ func Open(ctx context.Context, config Config) (*Warehouse, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Warehouse{s}, nil
+	w := &Warehouse{store: s, stores: store.NewStores(s, store.S3Config(config.S3))}
+	if w.catalog, err = catalog.Open(ctx, config.Catalog, w.stores, store.S3Config(config.S3)); err != nil {
+		return nil, err
+	}
+	return w, nil
 }
 
 // Close drops the idle connections. The warehouse can still be used.
 func (w *Warehouse) Close() {
-	if connected, ok := w.store.(interface{ Close() }); ok {
-		connected.Close()
-	}
+	w.stores.Close()
+	w.catalog.Close()
 }
 
 func openStore(ctx context.Context, config Config) (store.Store, error) {
@@ -73,10 +96,10 @@ func openStore(ctx context.Context, config Config) (store.Store, error) {
 	return nil, fault.Setupf("lake url %q is not valid; write s3://bucket/prefix, file:///directory or a directory's path", config.URL)
 }
 
-// CheckWritable proves that tables of a database can be committed to safely: that the store takes
-// writes, and refuses to create the same object twice.
+// CheckWritable proves that tables of a database can be committed to safely: that the store takes writes, and
+// that the catalog answers or, if there is no server, that the store refuses to create the same object twice.
 func (w *Warehouse) CheckWritable(ctx context.Context, database string) error {
-	if err := checkDatabaseName(database); err != nil {
+	if err := w.checkDatabase(database); err != nil {
 		return err
 	}
 	name := ".probe-" + uuid.NewString()
@@ -86,7 +109,11 @@ func (w *Warehouse) CheckWritable(ctx context.Context, database string) error {
 	}
 	// A probe that stays behind does no harm.
 	defer func() { _ = w.store.Delete(ctx, key) }()
-	if err := w.store.Create(ctx, key, []byte("second")); err == nil {
+	if service, ok := w.catalog.(catalog.Service); ok {
+		if _, err := service.HasDatabase(ctx, database); err != nil {
+			return err
+		}
+	} else if err := w.store.Create(ctx, key, []byte("second")); err == nil {
 		return fault.Setupf("the store at %s ignores If-None-Match, so two writers could overwrite each other's commits; "+
 			"use an S3 server with conditional writes", w.store.URL(""))
 	} else if !errors.Is(err, fs.ErrExist) {
@@ -96,36 +123,17 @@ func (w *Warehouse) CheckWritable(ctx context.Context, database string) error {
 	return err
 }
 
-// Tables returns the names of a database's tables.
-func (w *Warehouse) Tables(ctx context.Context, database string) ([]string, error) {
-	if err := checkDatabaseName(database); err != nil {
-		return nil, err
-	}
-	folders, err := w.folders(ctx, database)
-	if err != nil {
-		return nil, err
-	}
-	var tables []string
-	for _, name := range folders {
-		exists, err := catalog.Exists(ctx, w.store, database+"/"+name)
-		if err != nil {
-			return nil, err
-		}
-		if exists {
-			tables = append(tables, name)
-		}
-	}
-	return tables, nil
+// Databases returns the sorted names of the databases.
+func (w *Warehouse) Databases(ctx context.Context) ([]string, error) {
+	names, err := w.catalog.Databases(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return w.checkDatabase(name) != nil }), err
 }
 
-// folders returns the folders in a folder whose names a database or table could have.
-func (w *Warehouse) folders(ctx context.Context, parent string) ([]string, error) {
-	entries, err := w.store.List(ctx, parent, "")
-	var names []string
-	for _, entry := range entries {
-		if name, isFolder := strings.CutSuffix(entry, "/"); isFolder && nameProblem(name) == "" {
-			names = append(names, name)
-		}
+// Tables returns the sorted names of a database's tables. They may include other engines' tables, and ones for which Load gives ErrNoTable.
+func (w *Warehouse) Tables(ctx context.Context, database string) ([]string, error) {
+	if err := w.checkDatabase(database); err != nil {
+		return nil, err
 	}
-	return names, err
+	names, err := w.catalog.Tables(ctx, database)
+	return slices.DeleteFunc(names, func(name string) bool { return w.checkTable(database, name) != nil }), err
 }

@@ -85,6 +85,11 @@ func (t *target) attempt(ctx context.Context, source *cdc.Table, do step, mayRew
 			return err
 		}
 	}
+	if !now.stored {
+		if now.table, err = now.table.Stage(ctx); err != nil {
+			return err
+		}
+	}
 	next, err := do(now, mayRewrite)
 	if err != nil {
 		return err

@@ -44,6 +44,7 @@ func readLake(s *section) *plan.Lake {
 		sink.Sink.IndexBytes = memory.size(1)
 	}
 	sink.Sink.Upkeep.UpkeepPolicy = readUpkeep(s.get("upkeep").section())
+	sink.Catalog = readCatalog(s.get("catalog").section())
 	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)
 	return sink
 }

@@ -1,18 +1,15 @@
-// Package catalog is the Iceberg catalog that needs no server. A table's versions are the files
-// metadata/v1.metadata.json, v2 and so on, as in Iceberg's Hadoop catalog. Whoever creates the next
-// one has committed; version-hint.text only says where to start looking.
+// Package catalog says which version of an Iceberg table is the newest, and lets one writer replace it.
+// It has three kinds: the serverless one (serverless.go), and two that are services (served.go):
+// Iceberg REST (rest*.go) and AWS Glue (glue*.go).
 package catalog
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
 
 	"github.com/apache/iceberg-go/table"
 
+	"sidereal/internal/fault"
 	"sidereal/lakehouse/internal/store"
 )
 
@@ -23,141 +20,96 @@ var (
 	ErrConflict = errors.New("the table has changed since it was loaded")
 )
 
-// retired replaces a version that has left the metadata log. Keeping them all takes space that grows
-// with the square of the commits, and deleting one would let a writer that slept take its number again.
-var retired = []byte(`{"retired":"newer versions replace this one; the file keeps its number taken"}` + "\n")
+// Config chooses a catalog. The zero value is the serverless one.
+type Config struct {
+	REST *RESTConfig
+	Glue *GlueConfig
+}
 
-// headLength is enough of a version file to include the table's UUID.
-const headLength = 512
+// Name names a table. Each part can be a folder's name.
+type Name struct{ Database, Table string }
+
+// Catalog is a set of tables. It is safe for concurrent use, and its errors carry fault marks.
+type Catalog interface {
+	// String names the catalog for operators.
+	String() string
+	// CheckName refuses what this kind of catalog cannot hold. An empty Table checks only the database.
+	CheckName(Name) error
+	// Databases and Tables return sorted names. A missing database is empty.
+	Databases(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, database string) ([]string, error)
+	// Load returns a table's newest version, or ErrNoTable. It writes nothing. It refuses a table
+	// that another catalog has in the same warehouse.
+	Load(context.Context, Name) (*Version, error)
+	// Draft returns the state before a table's first commit, without any request.
+	Draft(name Name, at func(location string) (table.Metadata, error)) (*Version, error)
+	// Close drops the idle connections.
+	Close()
+}
+
+// Service is a catalog with a server.
+type Service interface {
+	Catalog
+	// HasDatabase reports whether a database exists. It writes nothing.
+	HasDatabase(ctx context.Context, database string) (bool, error)
+}
+
+// Open returns the catalog of a warehouse. It sends no request.
+func Open(ctx context.Context, config Config, stores *store.Stores, keys store.S3Config) (Catalog, error) {
+	var (
+		server service
+		err    error
+	)
+	switch {
+	case config.REST != nil && config.Glue != nil:
+		return nil, fault.Setupf("a lake has one catalog; choose REST or Glue")
+	case config.REST != nil:
+		server, err = newREST(ctx, *config.REST, keys)
+	case config.Glue != nil:
+		server, err = newGlue(ctx, *config.Glue, stores, keys)
+	default:
+		return serverless{stores.Home}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &served{service: server, stores: stores, claims: claims{stores.Home, server.String()}}, nil
+}
 
 // Version is one state of a table. It is never modified.
 type Version struct {
 	Metadata table.Metadata
-	// Bytes is the size of its file.
+	// Bytes is the size of its JSON.
 	Bytes int
+	// File is the location of its metadata file. A draft has none.
+	File string
+	// Folder holds the table's files.
+	Folder store.Folder
 
-	files versionFiles
-	// number is 0 for a table that is not stored yet.
-	number int
-	head   []byte
-	hinted bool
+	place place
 }
 
-// Draft returns the state before the first commit of the table in a folder.
-func Draft(s store.Store, folder string, metadata table.Metadata) *Version {
-	return &Version{Metadata: metadata, files: versionFiles{s, folder}}
+// place is what a catalog knows of a version.
+type place interface {
+	stage(context.Context, *Version) (*Version, error)
+	commit(context.Context, *Version, []table.Update) (*Version, error)
+	confirm(context.Context, *Version) (*Version, error)
 }
 
-// Exists reports whether a folder holds a table.
-func Exists(ctx context.Context, s store.Store, folder string) (bool, error) {
-	number, _, err := versionFiles{s, folder}.newest(ctx)
-	return number > 0, err
-}
+// Stage readies a draft for its files: it creates the database, and lets the catalog choose the location.
+// It returns ErrConflict if the table is found to exist. Any other version is returned as it is.
+func (v *Version) Stage(ctx context.Context) (*Version, error) { return v.place.stage(ctx, v) }
 
-// Load returns the newest version of the table in a folder. It writes nothing.
-func Load(ctx context.Context, s store.Store, folder string) (*Version, error) {
-	files := versionFiles{s, folder}
-	number, hinted, err := files.newest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if number == 0 {
-		return nil, ErrNoTable
-	}
-	key := files.key(number)
-	data, err := s.Get(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) || bytes.Equal(data, retired) {
-		return nil, files.explainLoss(ctx, number)
-	}
-	if err != nil {
-		return nil, err
-	}
-	metadata, err := table.ParseMetadataBytes(data)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", s.URL(key), err)
-	}
-	return &Version{Metadata: metadata, Bytes: len(data), files: files, number: number, head: headOf(data), hinted: hinted}, nil
-}
-
-// Commit stores the version after v, or returns ErrConflict. Only one successor of v can ever be
-// stored, which asserts v's snapshot id, schema and properties at once. After an error of any kind
-// the updates may have been stored: only loading the table tells.
+// Commit stores the version after v, or returns ErrConflict if the table's identity, current snapshot,
+// schema or partition spec is no longer v's. After an error of any kind the updates may have been
+// stored: only loading the table tells.
+//
+// In those respects, and in sidereal's properties, the result is v with the updates. In others it may
+// hold what somebody else has committed meanwhile, such as an expiry of snapshots.
 func (v *Version) Commit(ctx context.Context, updates []table.Update) (*Version, error) {
-	previous := ""
-	if v.number > 0 {
-		previous = v.files.store.URL(v.files.key(v.number))
-	}
-	metadata, err := table.UpdateTableMetadata(v.Metadata, updates, previous)
-	if err != nil {
-		return nil, err
-	}
-	data, err := json.Marshal(metadata)
-	if err != nil {
-		return nil, err
-	}
-	next := &Version{Metadata: metadata, Bytes: len(data), files: v.files, number: v.number + 1, head: headOf(data), hinted: true}
-	if err := v.claimSuccessor(ctx, data); err != nil {
-		return nil, err
-	}
-	if err := v.files.advanceHint(ctx, next.number); err != nil {
-		return nil, err
-	}
-	logged := metadata.Properties().GetInt(table.MetadataPreviousVersionsMaxKey, table.MetadataPreviousVersionsMaxDefault)
-	if oldest := next.number - max(logged, 1); oldest > 1 {
-		// A failure costs only the space of one version.
-		_ = v.files.store.Put(ctx, v.files.key(oldest-1), retired)
-	}
-	return next, nil
-}
-
-// claimSuccessor creates the next version file. Its number is also free when the table has been
-// deleted, so v must be there before, and still be there afterwards.
-func (v *Version) claimSuccessor(ctx context.Context, data []byte) error {
-	if err := v.checkStored(ctx); err != nil {
-		return err
-	}
-	key := v.files.key(v.number + 1)
-	if err := v.files.store.Create(ctx, key, data); errors.Is(err, fs.ErrExist) {
-		return ErrConflict
-	} else if err != nil {
-		return err
-	}
-	err := v.checkStored(ctx)
-	if errors.Is(err, ErrConflict) {
-		if err := v.files.store.Delete(ctx, key); err != nil {
-			return err
-		}
-	}
-	return err
+	return v.place.commit(ctx, v, updates)
 }
 
 // Confirm is a writer's commit of nothing: it returns ErrConflict if v's table is gone, and completes
-// the work of a writer that died between its version file and the hint.
-func (v *Version) Confirm(ctx context.Context) (*Version, error) {
-	if err := v.checkStored(ctx); err != nil {
-		return nil, err
-	}
-	if v.hinted {
-		return v, nil
-	}
-	if err := v.files.advanceHint(ctx, v.number); err != nil {
-		return nil, err
-	}
-	confirmed := *v
-	confirmed.hinted = true
-	return &confirmed, nil
-}
-
-// checkStored returns ErrConflict if v's file is missing, or belongs to another table of the same name.
-func (v *Version) checkStored(ctx context.Context) error {
-	if v.number == 0 {
-		return nil
-	}
-	head, err := v.files.head(ctx, v.number)
-	if err == nil && !bytes.Equal(head, v.head) && !bytes.Equal(head, retired) {
-		return ErrConflict
-	}
-	return err
-}
-
-func headOf(data []byte) []byte { return bytes.Clone(data[:min(len(data), headLength)]) }
+// the work of a writer that died just after its commit.
+func (v *Version) Confirm(ctx context.Context) (*Version, error) { return v.place.confirm(ctx, v) }

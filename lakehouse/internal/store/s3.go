@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"sidereal/internal/fault"
@@ -56,15 +54,12 @@ type bucket struct {
 
 // NewS3 returns the store under a prefix of a bucket. It sends no request.
 func NewS3(ctx context.Context, name, prefix string, settings S3Config) (Store, error) {
-	if (settings.AccessKey == "") != (settings.SecretKey == "") {
-		return nil, fault.Setupf("give both the S3 access key and the secret key, or neither to use the AWS environment")
-	}
-	shared, err := loadAWSConfig(ctx, settings)
+	account, err := NewAWS(ctx, settings)
 	if err != nil {
-		return nil, fault.Setupf("reading the AWS settings: %w; correct `s3.profile`, the AWS_* variables or the shared config file", err)
+		return nil, err
 	}
-	keys := &markedCredentials{provider: shared.Credentials}
-	shared.Credentials, shared.HTTPClient = keys, newHTTPClient(shared.HTTPClient, settings.TLS)
+	shared := account.Config
+	shared.HTTPClient = NewHTTPClient(account, tlsclient.HTTPPeer(settings.TLS, "sinks.lake.s3.tls", "s3.endpoint"))
 	client := s3.NewFromConfig(shared, settings.apply)
 	if endpoint := client.Options().BaseEndpoint; endpoint != nil {
 		if u, err := url.Parse(*endpoint); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
@@ -74,31 +69,7 @@ func NewS3(ctx context.Context, name, prefix string, settings S3Config) (Store, 
 	if prefix != "" {
 		prefix += "/"
 	}
-	return &bucket{client: client, credentials: keys, name: name, prefix: prefix}, nil
-}
-
-// httpClient tells a mistake in the TLS settings from an outage, and follows no redirect.
-type httpClient struct {
-	client *http.Client
-	peer   *tlsclient.Peer
-}
-
-// newHTTPClient starts from the SDK's client, which has the proxy settings and AWS_CA_BUNDLE.
-func newHTTPClient(sdk aws.HTTPClient, settings tlsclient.Settings) httpClient {
-	transport := sdk.(*awshttp.BuildableClient).GetTransport()
-	tlsConfig := settings.Config()
-	if tlsConfig.RootCAs == nil {
-		tlsConfig.RootCAs = transport.TLSClientConfig.RootCAs
-	}
-	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = tlsConfig, idleConnections
-	return httpClient{
-		&http.Client{Transport: transport, CheckRedirect: tlsclient.NoRedirects},
-		tlsclient.HTTPPeer(settings, "sinks.lake.s3.tls", "s3.endpoint"),
-	}
-}
-
-func (c httpClient) Do(request *http.Request) (*http.Response, error) {
-	return c.peer.Do(c.client.Do, request)
+	return &bucket{client: client, credentials: account.keys, name: name, prefix: prefix}, nil
 }
 
 func (c S3Config) apply(o *s3.Options) {
@@ -117,7 +88,7 @@ func (c S3Config) apply(o *s3.Options) {
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 }
 
-func (b *bucket) Close() { b.client.Options().HTTPClient.(httpClient).client.CloseIdleConnections() }
+func (b *bucket) Close() { b.client.Options().HTTPClient.(HTTPClient).Close() }
 
 func (b *bucket) URL(key string) string {
 	return strings.TrimSuffix("s3://"+b.name+"/"+b.prefix+key, "/")

@@ -3,9 +3,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"strings"
+
+	"sidereal/internal/fault"
 )
 
 // Store holds objects under slash-separated keys. A write is atomic, and durable when it returns.
@@ -33,14 +34,18 @@ type Store interface {
 // against the table's own keeps a table readable after it was copied or mounted elsewhere.
 type Folder struct {
 	Store Store
-	Key   string
+	// Key is empty for a table that has a whole bucket.
+	Key string
 	// Location is the table's location as its metadata spells it.
 	Location string
 }
 
+// Sub returns the key of a name relative to the table.
+func (f Folder) Sub(name string) string { return strings.TrimPrefix(f.Key+"/"+name, "/") }
+
 // Write stores a file under a name relative to the table, and returns its location.
 func (f Folder) Write(ctx context.Context, name string, data []byte) (string, error) {
-	return f.prefix() + name, f.Store.Put(ctx, f.Key+"/"+name, data)
+	return f.prefix() + name, f.Store.Put(ctx, f.Sub(name), data)
 }
 
 // Read returns the file at a location.
@@ -56,9 +61,10 @@ func (f Folder) Read(ctx context.Context, location string) ([]byte, error) {
 func (f Folder) KeyOf(location string) (string, error) {
 	name, inside := strings.CutPrefix(location, f.prefix())
 	if !inside || !fs.ValidPath(name) {
-		return "", fmt.Errorf("file %s lies outside its table's location %s", location, f.Location)
+		return "", fault.Setupf("file %s lies outside its table's location %s, where alone sidereal reads and writes; "+
+			"if the location was changed, change it back, or have another engine rewrite the table's files", location, f.Location)
 	}
-	return f.Key + "/" + name, nil
+	return f.Sub(name), nil
 }
 
 func (f Folder) prefix() string { return strings.TrimSuffix(f.Location, "/") + "/" }
