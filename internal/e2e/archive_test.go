@@ -302,3 +302,12 @@ func TestArchiveKeepsTopicsApart(t *testing.T) {
 		t.Error(run.log())
 	}
 }
+
+func TestInitDraftsAnArchive(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	r.publish(r.topic("t", 0), unbatched, payload("\xff"))
+	r.initConfig(r.AdminURL, "--format", "archive", "--database", "db", "--lake", "s3://"+r.bucket+"/lake", "--s3-endpoint", r.S3Endpoint).
+		want(0, "1 topic in the format archive")
+	r.catchUp().want(0)
+	r.equal("the payload", []byte("\xff"), r.archived("t")[0].Payload)
+}
