@@ -15,6 +15,8 @@ MYPY_VERSION := 2.5.0
 MYPY_VENV := $(CACHE)/mypy-$(MYPY_VERSION)
 ARCHS := amd64 arm64
 BUILD_TAGS := chaos,interop
+# The others are in `make test`.
+LONG_E2E_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9]*\).*/\1/p' internal/e2e/chaos*_test.go | paste -sd '|' -)
 PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/.*' -not -name 'test_*' -not -name '*_test.py' -not -name conftest.py)
 
 .PHONY: help build dist demo test up down lint typecheck contract interop chaos bench
@@ -65,8 +67,8 @@ interop: ## Follow real databases through Debezium, read the lake with other eng
 	go test -tags interop -count=1 -timeout 60m -run Release ./internal/e2e
 
 chaos: ## Run 500 faults over 5 million events, long outages, and the long crash tests
-	go test -tags chaos -count=1 -timeout 90m -parallel 4 -v ./internal/chaos/
-	go test -tags chaos -count=1 -timeout 60m ./internal/e2e/...
+	go test -tags chaos -count=1 -timeout 90m -parallel 5 -v -skip TestEveryKindOfFault ./internal/chaos/
+	go test -tags chaos -count=1 -timeout 60m -v -run '$(LONG_E2E_TESTS)' ./internal/e2e/
 
 bench: ## Measure events per second and per CPU-second, and peak memory
 	go run ./benches

@@ -38,6 +38,8 @@ var kinds = append([]kind{
 	{"prepared-transaction expiry", 5, fault.expire},
 	{"partition added after a drain", 1, fault.addPartition},
 	{"resharding", 3, fault.reshard},
+	{"kill -9 of lake compact", 8, fault.killCompactor},
+	{"lake compact stalled beside the job", 3, fault.stallCompactor},
 }, connectionKinds()...)
 
 func connectionKinds() (all []kind) {
@@ -89,7 +91,7 @@ var (
 	running = slices.Concat(
 		both(pulsarPort, "begin record", "intent record", "done record", "acknowledgement"), both(pulsarPort, "delivery")[1:],
 		both(adminPort, "internalStats"), both(loadPort, "begin", "load", "prepare", "commit"),
-		both(s3Port, "data file", "manifest", "version file", "version hint"))
+		both(s3Port, "data file", "manifest", "version file", "version hint", "history file", "deletion"))
 	starting = slices.Concat(
 		both(pulsarPort, "claim record", "snapshot record"), both(pulsarPort, "subscription")[:1], both(pulsarPort, "lookup")[:1],
 		both(pulsarPort, "election")[1:],
@@ -99,7 +101,7 @@ var (
 // sinkOf returns a sink whose job makes a call.
 func (f fault) sinkOf(c call) sink {
 	switch {
-	case c.server == s3Port:
+	case c.server == s3Port, c.server == catalogPort:
 		return lake
 	case c.server == loadPort, c.server == queryPort, c.step == "intent record":
 		return starrocks
@@ -186,10 +188,12 @@ func (f fault) killOwner(s sink) bool {
 }
 
 // killAtStep lets the call arrive all the same, or not. Among shards it may kill another owner than the caller.
-func (f fault) killAtStep() (hit bool) {
+func (f fault) killAtStep() bool { return f.killAt(pick(f, running...)) }
+
+func (f fault) killAt(step call) (hit bool) {
 	f.fleet.layout.RLock()
 	defer f.fleet.layout.RUnlock()
-	f.at(pick(f, running...), func(c call) faultproxy.Verdict {
+	f.at(step, func(c call) faultproxy.Verdict {
 		hit = f.killOwner(f.sinkOf(c))
 		return pick(f, faultproxy.Forward, faultproxy.Cut)
 	})
@@ -224,12 +228,13 @@ func (f fault) killTwice() bool {
 }
 
 // pause stops an owner at a step, which it carries on from when it wakes.
-func (f fault) pause() bool {
+func (f fault) pause() bool { return f.pauseAt(pick(f, running...)) }
+
+func (f fault) pauseAt(step call) bool {
 	f.pausing.Lock()
 	defer f.pausing.Unlock()
 	f.fleet.layout.RLock()
 	defer f.fleet.layout.RUnlock()
-	step := pick(f, running...)
 	s := f.sinkOf(step)
 	var owner *instance
 	f.at(step, func(call) faultproxy.Verdict {

@@ -26,7 +26,9 @@ type instance struct {
 	exited  chan struct{}
 	// taken is set while a fault has it, and doomed once its exit is meant.
 	taken, doomed atomic.Bool
-	url           atomic.Pointer[string]
+	// spills is set once its key index has been seen on disk.
+	spills atomic.Bool
+	url    atomic.Pointer[string]
 }
 
 // fleet has the processes that are alive. One that exits by itself fails the run.

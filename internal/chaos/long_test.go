@@ -20,7 +20,7 @@ func TestManyFaults(t *testing.T) {
 	faults, events := setting(t, "SIDEREAL_CHAOS_FAULTS", 500), setting(t, "SIDEREAL_CHAOS_EVENTS", 5_000_000)
 	// The rate has the events last about as long as the faults.
 	rate := min(max(events/max(1, faults)*3/4, 500), 20_000)
-	run(t, plan{setup{seeded(t), "flush: {interval: 250ms}", "flush: {interval: 1s}"}, faults, events, rate})
+	run(t, plan{setup{model: seeded(t), starrocks: "flush: {interval: 250ms}", lake: "flush: {interval: 1s}, " + eagerUpkeep}, faults, events, rate, kinds})
 }
 
 // The backlog that builds up is several times the budget. All settings are the defaults but the lake's interval.
@@ -70,7 +70,7 @@ func peakMiB(r *rig, p *instance) int {
 // A connection that falls silent for good ends only by the client's own time limits.
 func TestConnectionsThatNeverAnswer(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testbed.Shared(t), setup{seeded(t), "load_timeout: 1m", "flush: {interval: 1s}"})
+	r := newRig(t, testbed.Shared(t), setup{model: seeded(t), starrocks: "load_timeout: 1m", lake: "flush: {interval: 1s}"})
 	r.fleet.start("")
 	r.begin(200)
 	for _, steps := range [][]call{

@@ -48,6 +48,14 @@ func (t table) kindOf(version int) string {
 	return updateAfter
 }
 
+// rowOf returns the version of a keyed row after an event, or 0 if there is none.
+func (t table) rowOf(version int) int {
+	if t.kindOf(version) == deletion {
+		return 0
+	}
+	return version
+}
+
 // model gives the values of rows.
 type model struct {
 	seed uint64

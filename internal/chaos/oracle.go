@@ -1,22 +1,26 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 )
 
-// sink is one of the two targets of every table.
+// sink is a target of the tables. The lake's job writes both lake, the changelog, and for a keyed table mirror.
 type sink int
 
 const (
 	starrocks sink = iota
 	lake
+	mirror
+	targets
 )
 
+// sinks are those that have a job.
 var sinks = []sink{starrocks, lake}
 
-func (s sink) String() string { return [...]string{"starrocks", "lake"}[s] }
+func (s sink) String() string { return [...]string{"starrocks", "lake", "mirror"}[s] }
 
 // change is a row of a commit. A delete in a keyed StarRocks table has only its id.
 type change struct {
@@ -50,11 +54,12 @@ type oracle struct {
 	mutex     sync.Mutex
 	published versions
 	// reached has, by sink, the latest version that was committed.
-	reached [2]versions
+	reached [targets]versions
 	// held has, for the targets that keep every change, the halves that each version was committed with.
 	held [2][len(tables)][ids][]uint8
 	// commits and rows count what was judged.
-	commits, rows [2]int
+	commits, rows [targets]int
+	lakes         [len(tables)]lakeState
 
 	found     verdict
 	described map[string]bool
@@ -69,11 +74,15 @@ const (
 var halvesOf = map[string]uint8{insert: newHalf, updateAfter: oldHalf | newHalf, deletion: oldHalf}
 
 func newOracle(m model) *oracle {
-	return &oracle{model: m, found: verdict{counts: map[string]int{}}, described: map[string]bool{}}
+	o := &oracle{model: m, found: verdict{counts: map[string]int{}}, described: map[string]bool{}}
+	for table := range o.lakes {
+		o.lakes[table] = lakeState{ends: marks{}, marks: map[sink]marks{}, ahead: map[int][]logged{}}
+	}
+	return o
 }
 
 // folds reports whether a target keeps only the latest row of each id.
-func folds(s sink, table int) bool { return s == starrocks && tables[table].keyed }
+func folds(s sink, table int) bool { return s != lake && tables[table].keyed }
 
 // publish returns the next version of an id.
 func (o *oracle) publish(table, id int) int {
@@ -98,25 +107,25 @@ func (o *oracle) report(what string, s sink, table int, format string, args ...a
 	}
 }
 
-// commit judges one commit, which the name tells from others.
-func (o *oracle) commit(s sink, table int, name string, changes []change) {
+// load judges one commit of StarRocks, which the name tells from others. lake.go judges the lake's.
+func (o *oracle) load(table int, name string, changes []change) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	o.commits[s]++
-	o.rows[s] += len(changes)
-	before := o.reached[s][table]
+	o.commits[starrocks]++
+	o.rows[starrocks] += len(changes)
+	before := o.reached[starrocks][table]
 	for _, c := range changes {
 		var problem string
 		switch {
+		case !tables[table].keyed:
+			problem = o.append(starrocks, table, c, &before)
 		case c.id < 0 || c.id >= ids:
 			problem = wrong
-		case folds(s, table):
-			problem = o.upsert(table, c)
 		default:
-			problem = o.append(s, table, c, before[c.id])
+			problem = o.upsert(table, c)
 		}
 		if problem != "" {
-			o.report(problem, s, table, "%+v, in %s", c, name)
+			o.report(problem, starrocks, table, "%+v, in %s", c, name)
 		}
 	}
 }
@@ -148,8 +157,13 @@ func (o *oracle) upsert(table int, c change) (problem string) {
 
 func nextDeletion(version int) int { return (max(1, version) + lifetime - 1) / lifetime * lifetime }
 
-// append takes a change of a changelog, whose earlier commits had reached a version.
-func (o *oracle) append(s sink, table int, c change, reached int) (problem string) {
+// append takes a change of a changelog. Where a commit's rows are in no order, before has the versions that
+// the earlier commits had reached.
+func (o *oracle) append(s sink, table int, c change, before *[ids]int) (problem string) {
+	if c.id < 0 || c.id >= ids {
+		return wrong
+	}
+	reached := cmp.Or(before, &o.reached[s][table])[c.id]
 	version, half, kind := c.version, newHalf, c.kind
 	if kind == updateBefore || kind == deletion {
 		version, half = version+1, oldHalf
@@ -169,7 +183,7 @@ func (o *oracle) append(s sink, table int, c change, reached int) (problem strin
 	}
 	(*held)[version] |= half
 	o.reached[s][table][c.id] = max(o.reached[s][table][c.id], version)
-	if version < reached {
+	if version < reached || half == oldHalf && (*held)[version]&newHalf != 0 {
 		return backwards
 	}
 	return ""
@@ -178,13 +192,16 @@ func (o *oracle) append(s sink, table int, c change, reached int) (problem strin
 // covers reports whether a target has come as far as a version, or further.
 func (o *oracle) covers(s sink, table, id, version int) bool {
 	reached := o.reached[s][table][id]
+	if s == lake && tables[table].keyed {
+		return reached >= version && o.reached[mirror][table][id] >= version
+	}
 	if folds(s, table) && reached > 0 && reached%lifetime == 0 { // it may be any later delete
 		return reached >= version || nextDeletion(version) <= o.published[table][id]
 	}
 	return reached >= version
 }
 
-// behind names the tables of a sink that have not come as far as the mark.
+// behind names the tables of a job that have not come as far as the mark.
 func (o *oracle) behind(s sink, mark *versions) (names []string) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
@@ -221,17 +238,20 @@ func (o *oracle) soFar() []string {
 }
 
 // conclude ends a run, after which the sinks must hold all that was published. It is given the rows of the
-// keyed StarRocks tables.
-func (o *oracle) conclude(stored map[int][]change) verdict {
+// keyed StarRocks tables and of the mirrors.
+func (o *oracle) conclude(stored map[sink]map[int][]change) verdict {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	for table := range tables {
-		for _, s := range sinks {
+		for s := range targets {
 			if folds(s, table) {
-				o.compareRows(table, stored[table])
-			} else {
+				o.compareRows(s, table, stored[s][table])
+			} else if s != mirror {
 				o.countHeld(s, table)
 			}
+		}
+		if waiting := o.lakes[table].waiting; len(waiting) > 0 {
+			o.report(wrong, mirror, table, "the marks %v are past the changelog, in %s", waiting[0].marks, waiting[0].name)
 		}
 	}
 	return o.found
@@ -247,22 +267,21 @@ func (o *oracle) countHeld(s sink, table int) {
 	}
 }
 
-func (o *oracle) compareRows(table int, rows []change) {
+func (o *oracle) compareRows(s sink, table int, rows []change) {
 	var has [ids]int
 	for _, row := range rows {
-		if row.id < 0 || row.id >= ids || !o.exists(table, row) {
-			o.report(wrong, starrocks, table, "%+v, at the end", row)
-		} else {
+		switch {
+		case row.id < 0 || row.id >= ids || !o.exists(table, row):
+			o.report(wrong, s, table, "%+v, at the end", row)
+		case has[row.id] > 0:
+			o.report(duplicated, s, table, "%+v, at the end", row)
+		default:
 			has[row.id] = row.version
 		}
 	}
 	for id, version := range o.published[table] {
-		want := version
-		if tables[table].kindOf(version) == deletion {
-			want = 0
-		}
-		if has[id] != want {
-			o.report(lost, starrocks, table, "id %d is at version %d, and its row at %d", id, version, has[id])
+		if has[id] != tables[table].rowOf(version) {
+			o.report(lost, s, table, "%s, at the end", mismatch(id, version, has[id]))
 		}
 	}
 }

@@ -15,6 +15,31 @@ const (
 type history struct {
 	keyed, appended, changelog [][]change
 	stored                     []change
+	// mirrors has the rows of each snapshot, and the event that its mark names.
+	mirrors []mirrored
+}
+
+type mirrored struct {
+	rows []change
+	mark int64
+}
+
+// logOf gives each change the place of its event, in the only partition.
+func logOf(changes []change) (rows []logged) {
+	for _, c := range changes {
+		rows = append(rows, logged{change: c, at: position{Entry: int64(c.version)}})
+		if c.kind == updateBefore || c.kind == deletion {
+			rows[len(rows)-1].at.Entry++
+		}
+	}
+	return rows
+}
+
+// appendTo shows the oracle a snapshot of a changelog that adds one file.
+func appendTo(o *oracle, table int, changes []change) {
+	state := &o.lakes[table]
+	o.changelogFile(table, "a file", len(state.rows), logOf(changes))
+	o.changelogSnapshot(table, "a snapshot", len(state.rows), maps.Clone(state.ends))
 }
 
 func faultless(m model) history {
@@ -34,6 +59,7 @@ func faultless(m model) history {
 			h.changelog = append(h.changelog, []change{row(updateBefore, accounts, version-1), row(updateAfter, accounts, version)})
 		}
 		h.keyed, h.stored = append(h.keyed, []change{upsert}), []change{upsert}
+		h.mirrors = append(h.mirrors, mirrored{slices.Repeat(h.stored, min(1, version%lifetime)), int64(version)})
 	}
 	return h
 }
@@ -50,7 +76,7 @@ func TestOracleFindsEachBrokenPromise(t *testing.T) {
 		"versions folded into a load": {func(h *history) { h.keyed = slices.Delete(h.keyed, 1, lifetime+1) }, counts{}},
 
 		"a lost append":          {func(h *history) { h.appended = slices.Delete(h.appended, 2, 3) }, counts{lost: 1}},
-		"a lost end of the lake": {func(h *history) { h.changelog = h.changelog[:historyLength-2] }, counts{lost: 2}},
+		"a lost end of the lake": {func(h *history) { h.changelog = h.changelog[:historyLength-2] }, counts{lost: 2, wrong: 1}},
 		"a lost half":            {func(h *history) { h.changelog[2] = h.changelog[2][1:] }, counts{lost: 1}},
 		"a stale keyed row":      {func(h *history) { h.stored = h.keyed[historyLength-2] }, counts{lost: 1}},
 		"a missing keyed row":    {func(h *history) { h.stored = nil }, counts{lost: 1}},
@@ -64,8 +90,21 @@ func TestOracleFindsEachBrokenPromise(t *testing.T) {
 		"an old delete":                 {func(h *history) { again(&h.keyed, lifetime-1, lifetime+2) }, counts{backwards: 1}},
 		"commits out of order":          {func(h *history) { slices.Reverse(h.appended[3:5]) }, counts{backwards: 1}},
 
+		"halves out of order": {func(h *history) { slices.Reverse(h.changelog[2]) }, counts{backwards: 1}},
+
+		"versions folded into a mirror": {func(h *history) { h.mirrors = slices.Delete(h.mirrors, 1, lifetime+1) }, counts{}},
+		"a key twice in a mirror":       {func(h *history) { h.mirrors[3].rows = slices.Repeat(h.mirrors[3].rows, 2) }, counts{duplicated: 1}},
+		"a mirror that skips a delete":  {func(h *history) { h.mirrors[lifetime-1].rows = h.mirrors[lifetime-2].rows }, counts{lost: 1}},
+		"a mirror that lacks a row":     {func(h *history) { h.mirrors[0].rows = nil }, counts{lost: 1}},
+		"a mirror's row that goes back": {func(h *history) { h.mirrors[3].rows = h.mirrors[1].rows }, counts{backwards: 1, lost: 1}},
+		"a mirror's deleted row back": {func(h *history) {
+			h.mirrors = slices.Insert(h.mirrors, lifetime, mirrored{h.mirrors[lifetime-2].rows, lifetime})
+		}, counts{backwards: 1, lost: 1}},
+		"a mark that goes back": {func(h *history) { h.mirrors = slices.Insert(h.mirrors, 4, mirrored{h.mirrors[3].rows, 2}) }, counts{backwards: 1}},
+		"a stale mirror":        {func(h *history) { h.mirrors = h.mirrors[:historyLength-1] }, counts{lost: 1}},
+
 		"another value": {func(h *history) { h.keyed[1][0].value += "x" }, counts{wrong: 1}},
-		"another kind":  {func(h *history) { h.changelog[0][0].kind = updateAfter }, counts{wrong: 1, lost: 1}},
+		"another kind":  {func(h *history) { h.changelog[0][0].kind = updateAfter }, counts{wrong: 1, lost: 2}},
 		"an id out of nowhere": {func(h *history) {
 			h.appended[0] = append(h.appended[0], change{insert, 6, 1, ""}, change{insert, -1, 1, ""})
 		}, counts{wrong: 2}},
@@ -77,16 +116,21 @@ func TestOracleFindsEachBrokenPromise(t *testing.T) {
 			o.publish(audit, 5)
 		}
 		c.spoil(&h)
-		for _, target := range []struct {
-			sink    sink
-			table   int
-			commits [][]change
-		}{{starrocks, accounts, h.keyed}, {starrocks, audit, h.appended}, {lake, accounts, h.changelog}, {lake, audit, faultless(m).appended}} {
-			for _, changes := range target.commits {
-				o.commit(target.sink, target.table, "a commit", changes)
+		for table, commits := range map[int][][]change{accounts: h.keyed, audit: h.appended} {
+			for _, changes := range commits {
+				o.load(table, "a load", changes)
 			}
 		}
-		if got := o.conclude(map[int][]change{accounts: h.stored}); !maps.Equal(got.counts, c.want) || len(got.examples) != len(c.want) {
+		for _, m := range h.mirrors {
+			o.mirrorSnapshot(accounts, "a snapshot", m.rows, marks{0: {Entry: m.mark}})
+		}
+		for table, commits := range map[int][][]change{accounts: h.changelog, audit: faultless(m).appended} {
+			for _, changes := range commits {
+				appendTo(o, table, changes)
+			}
+		}
+		got := o.conclude(map[sink]map[int][]change{starrocks: {accounts: h.stored}, mirror: {accounts: h.mirrors[len(h.mirrors)-1].rows}})
+		if !maps.Equal(got.counts, c.want) || len(got.examples) < len(c.want) {
 			t.Errorf("%s: got %v %q, want %v", name, got, got.examples, c.want)
 		}
 	}
@@ -102,6 +146,33 @@ func TestOracleKnowsHowFarASinkHasCome(t *testing.T) {
 		if behind, passed := len(o.behind(starrocks, mark)) > 0, o.passed(starrocks, mark); behind != want.behind || passed != want.passed {
 			t.Errorf("after %d commits: behind %t, passed %t", commits, behind, passed)
 		}
-		o.commit(starrocks, accounts, "a commit", h.keyed[commits])
+		o.load(accounts, "a load", h.keyed[commits])
+	}
+}
+
+func TestOracleFindsACompactionThatChangesAChangelog(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func([]logged) []logged
+		mark  int64
+		want  string
+	}{
+		"nothing":              {slices.Clone[[]logged], historyLength, ""},
+		"a lost last row":      {func(rows []logged) []logged { return rows[:len(rows)-1] }, historyLength, lost},
+		"a row twice":          {func(rows []logged) []logged { return append(rows, rows[len(rows)-1]) }, historyLength, duplicated},
+		"another order":        {func(rows []logged) []logged { slices.Reverse(rows[2:4]); return rows }, historyLength, wrong},
+		"an older mark":        {slices.Clone[[]logged], historyLength - 1, backwards},
+		"a mark past the rows": {slices.Clone[[]logged], historyLength + 1, wrong},
+	} {
+		m := model{seed: 1}
+		o, commits := newOracle(m), faultless(m).appended
+		for _, changes := range commits {
+			o.publish(audit, 5)
+			appendTo(o, audit, changes)
+		}
+		rows := c.spoil(logOf(slices.Concat(commits...)))
+		o.changelogFile(audit, "a file", 0, rows)
+		if o.changelogSnapshot(audit, "a snapshot", len(rows), marks{0: {Entry: c.mark}}); o.found.counts[c.want] == 0 && len(o.found.counts)+len(c.want) > 0 {
+			t.Errorf("%s: got %v", name, o.found)
+		}
 	}
 }

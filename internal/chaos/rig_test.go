@@ -32,6 +32,10 @@ type setup struct {
 	model
 	// starrocks and lake are the sinks' settings beside their addresses.
 	starrocks, lake string
+	// catalog is the address of a REST catalog, or empty for none.
+	catalog string
+	// binary is the product's unless it is set.
+	binary string
 }
 
 // rig is a pipeline of both sinks under traffic, with wires across its connections and the oracle behind its
@@ -46,7 +50,8 @@ type rig struct {
 
 	// namespace has the traffic. home has the pipeline's first topic, which stays idle, and so the commit logs.
 	namespace, home string
-	binary, config  string
+	// compactConfig differs from config in that it goes past the wires.
+	config, compactConfig string
 	// folder has the processes' logs and the timeline. It stays if the test fails.
 	folder   string
 	timeline *os.File
@@ -55,6 +60,7 @@ type rig struct {
 	wires   wires
 	oracle  *oracle
 	lakes   []*lakeTable
+	signs   signs
 	traffic *traffic
 	fleet   *fleet
 	// stopWatching ends the goroutines that follow the lake and look for stopped jobs.
@@ -62,7 +68,10 @@ type rig struct {
 }
 
 func newRig(t *testing.T, servers *testbed.Servers, s setup) *rig {
-	r := &rig{t: t, Servers: servers, setup: s, binary: testbed.Binary(t), oracle: newOracle(s.model)}
+	r := &rig{t: t, Servers: servers, setup: s, oracle: newOracle(s.model)}
+	if r.signs.reset(); r.binary == "" {
+		r.binary = testbed.Binary(t)
+	}
 	r.ctx, r.fail = context.WithCancelCause(t.Context())
 	if deadline, limited := t.Deadline(); limited { // a test that times out would leave its processes running
 		timer := time.AfterFunc(time.Until(deadline)-time.Minute, func() { r.fail(errors.New("go test's -timeout is near")) })
@@ -84,17 +93,20 @@ func newRig(t *testing.T, servers *testbed.Servers, s setup) *rig {
 	r.namespace, r.home = r.trimmingNamespace(), r.trimmingNamespace()
 	r.must(r.CreateTopic(r.ctx, r.home+"/idle", 0))
 	r.traffic = newTraffic(r)
-	bucket, err := r.NewBucket(r.ctx)
+	store := &bucket{ctx: t.Context(), client: r.S3Client()}
+	store.name, err = r.NewBucket(r.ctx)
 	r.must(err)
 	for table := range tables {
-		r.lakes = append(r.lakes, &lakeTable{client: r.S3Client(), bucket: bucket, table: table, oracle: r.oracle, files: map[string]bool{}})
+		if r.addLake(store, table, lake); tables[table].keyed {
+			r.addLake(store, table, mirror)
+		}
 	}
 	r.standIn, err = standin.Start(standin.Options{DiscardAppends: true})
 	r.must(err)
 	t.Cleanup(r.standIn.Close)
 	r.standIn.SetHook(r.wires.onStarRocks)
 	r.standIn.OnCommit(r.observe)
-	r.configure(bucket)
+	r.configure(store)
 
 	r.fleet = &fleet{rig: r}
 	t.Cleanup(func() {
@@ -114,29 +126,46 @@ func (r *rig) trimmingNamespace() string {
 	return namespace
 }
 
-func (r *rig) configure(bucket string) {
+func (r *rig) addLake(store *bucket, table int, s sink) {
+	l := &lakeTable{bucket: store, oracle: r.oracle, signs: &r.signs, table: table, sink: s, traces: traces{doomed: map[string]string{}}}
+	if l.newest = l.versionFiles(); r.catalog != "" {
+		l.newest = l.fromCatalog(r.catalog)
+	}
+	r.lakes = append(r.lakes, l)
+}
+
+func (r *rig) configure(store *bucket) {
 	through := func(proxy *faultproxy.Proxy, err error) string {
 		r.must(err)
 		r.t.Cleanup(proxy.Close)
 		return proxy.URL()
 	}
 	var rules []string
-	for _, t := range tables {
-		rules = append(rules, fmt.Sprintf(`{match: %s, primary_key: [%s], columns: "id BIGINT, version BIGINT, value STRING"}`,
-			t.name, map[bool]string{true: "id"}[t.keyed]))
+	for i, t := range tables {
+		rules = append(rules, fmt.Sprintf(`{match: %s, primary_key: [%s], columns: "id BIGINT, version BIGINT, value STRING"%s}`, t.name,
+			map[bool]string{true: "id"}[t.keyed], map[bool]string{true: fmt.Sprintf(`, partition_by: ["bucket(%d, version)"]`, partitions)}[i == partitionedTable]))
 	}
-	r.config = filepath.Join(r.folder, "job.yaml")
-	r.must(os.WriteFile(r.config, fmt.Appendf(nil, `source:
+	r.must(os.Mkdir(r.indexFolder(), 0o700))
+	lakeSettings := fmt.Sprintf("index_memory: 1KiB, index_dir: %q, %s", r.indexFolder(), r.lake)
+	var catalogURL string
+	if r.catalog != "" {
+		catalogURL = through(faultproxy.HTTP(r.catalog, r.wires.onCatalog))
+		lakeSettings += fmt.Sprintf(", catalog: {type: rest, uri: %q, warehouse: %q}", catalogURL, store.location("lake"))
+	}
+	config := fmt.Sprintf(`source:
   format: debezium-json
   pulsar: {url: %q, admin_url: %q, topics: [%q, %q, %q]}
 tables: [%s]
 sinks:
   starrocks: {load_url: ["%s"], query_url: %q, database: db, %s}
-  lake: {url: "s3://%s/lake", database: db, s3: {endpoint: %q}, %s}
+  lake: {url: %q, database: db, s3: {endpoint: %q}, %s}
 `, through(faultproxy.Pulsar(r.PulsarURL, r.wires.onFrame)), through(faultproxy.HTTP(r.AdminURL, r.wires.onAdmin)),
 		"persistent://"+r.home+"/idle", r.topicName(0), r.topicName(1),
 		strings.Join(rules, ", "), strings.Join(r.standIn.LoadURLs(), `", "`), r.standIn.QueryAddr(), r.starrocks,
-		bucket, through(faultproxy.HTTP(r.S3Endpoint, r.wires.onS3)), r.lake), 0o600))
+		store.location("lake"), through(faultproxy.HTTP(r.S3Endpoint, r.wires.onS3)), lakeSettings)
+	r.config, r.compactConfig = filepath.Join(r.folder, "job.yaml"), filepath.Join(r.folder, "compact.yaml")
+	r.must(os.WriteFile(r.config, []byte(config), 0o600))
+	r.must(os.WriteFile(r.compactConfig, []byte(strings.Replace(config, strconv.Quote(catalogURL), strconv.Quote(r.catalog), 1)), 0o600))
 }
 
 // must ends the test at an error, or if the run has failed.
@@ -199,7 +228,7 @@ func (r *rig) observe(commit standin.Commit) {
 			changes[i].kind = deletion
 		}
 	}
-	r.oracle.commit(starrocks, slices.IndexFunc(tables[:], func(t table) bool { return t.name == commit.Table }), "load "+commit.Label, changes)
+	r.oracle.load(slices.IndexFunc(tables[:], func(t table) bool { return t.name == commit.Table }), "load "+commit.Label, changes)
 }
 
 func changeOf(values map[string]*string) change {
@@ -223,8 +252,18 @@ func (r *rig) watch() {
 			}
 		})
 	}
-	every(150*time.Millisecond, r.followLake)
+	for _, table := range r.lakes {
+		looked := time.Now()
+		every(150*time.Millisecond, func() {
+			err := table.follow()
+			if time.Since(looked) > 3*time.Second {
+				err, looked = errors.Join(err, table.checkPresent(), table.noteRemovals()), time.Now()
+			}
+			r.failToRead(err)
+		})
+	}
 	every(2*time.Second, func() {
+		r.noteIndexes()
 		if r.fleet.checkNoneStopped(); len(r.oracle.soFar()) > 0 {
 			r.fail(fmt.Errorf("a commit broke a promise: %q", r.oracle.soFar()))
 		}
@@ -233,19 +272,23 @@ func (r *rig) watch() {
 	r.t.Cleanup(r.stopWatching)
 }
 
-func (r *rig) followLake() {
-	for _, table := range r.lakes {
-		if err := table.follow(r.ctx); err != nil {
-			r.fail(fmt.Errorf("read the lake: %w", err))
-		}
+func (r *rig) failToRead(err error) {
+	if err != nil {
+		r.fail(fmt.Errorf("read the lake: %w", err))
 	}
 }
 
-// begin starts the traffic once both jobs have subscribed, as Pulsar keeps nothing for them before that.
-func (r *rig) begin(rate int) {
+// startTraffic waits until both jobs have subscribed, as Pulsar keeps nothing for them before that.
+func (r *rig) startTraffic(rate int) {
 	r.await("both jobs have subscribed", func() bool { _, all := r.backlog(); return all })
 	r.traffic.start(rate)
+}
+
+// begin returns once the sinks have taken the first traffic.
+func (r *rig) begin(rate int) {
+	r.startTraffic(rate)
 	r.catchUp(sinks...)
+	r.signs.reset()
 	r.must(nil)
 }
 
@@ -295,20 +338,22 @@ func (r *rig) conclude() (logged map[string]int) {
 		ending.Wait()
 	}
 	r.stopWatching()
-	r.followLake()
-	stored := map[int][]change{}
-	for i, table := range tables {
-		if err := r.lakes[i].checkWhole(r.ctx); err != nil {
-			r.fail(err)
+	stored := map[sink]map[int][]change{starrocks: {}, mirror: {}}
+	for _, table := range r.lakes {
+		rows, err := table.finalRows()
+		if r.failToRead(err); table.sink == mirror {
+			stored[mirror][table.table] = rows
 		}
+	}
+	for i, table := range tables {
 		rows, _ := r.standIn.Rows("db", table.name) // a missing table has lost its rows
 		for _, row := range rows {
-			stored[i] = append(stored[i], changeOf(row))
+			stored[starrocks][i] = append(stored[starrocks][i], changeOf(row))
 		}
 	}
 	found := r.oracle.conclude(stored)
-	r.t.Logf("%d events; StarRocks committed %d rows in %d loads, and the lake %d in %d snapshots: %v",
-		r.traffic.sent.Load(), r.oracle.rows[starrocks], r.oracle.commits[starrocks], r.oracle.rows[lake], r.oracle.commits[lake], found)
+	r.t.Logf("%d events; StarRocks committed %d rows in %d loads, the changelogs %d in %d snapshots, and the mirrors %d snapshots: %v", r.traffic.sent.Load(),
+		r.oracle.rows[starrocks], r.oracle.commits[starrocks], r.oracle.rows[lake], r.oracle.commits[lake], r.oracle.commits[mirror], found)
 	if r.ctx.Err() != nil {
 		r.t.Errorf("the run was cut short, so what was on its way counts as lost: %v", context.Cause(r.ctx))
 	}

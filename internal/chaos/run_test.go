@@ -32,10 +32,12 @@ var restless = []string{
 // meet the processes is left to the machine.
 type plan struct {
 	setup
-	// The run goes on until so many faults have hit, one of every kind among them, and so many events are published.
+	// The run goes on until so many faults have hit, one of every kind among them, so many events are published,
+	// and each of the wantedSigns was seen.
 	faults, events int
 	// rate is in events a second.
-	rate int
+	rate  int
+	kinds []kind
 }
 
 func setting(t *testing.T, name string, usual int) int {
@@ -49,7 +51,12 @@ func setting(t *testing.T, name string, usual int) int {
 func seeded(t *testing.T) model { return model{seed: uint64(setting(t, "SIDEREAL_CHAOS_SEED", 1))} }
 
 func TestEveryKindOfFault(t *testing.T) {
-	run(t, plan{setup: setup{seeded(t), "flush: {interval: 150ms}", "flush: {interval: 400ms}"}, rate: 1000})
+	run(t, plan{setup: brisk(t), rate: 1000, kinds: kinds})
+}
+
+// brisk is the setup of a short run.
+func brisk(t *testing.T) setup {
+	return setup{model: seeded(t), starrocks: "flush: {interval: 150ms}", lake: "flush: {interval: 400ms}, " + eagerUpkeep}
 }
 
 // deck deals every kind once, and then shuffled packs that have each as often as its weight.
@@ -63,7 +70,7 @@ func (d *deck) add(pack []kind) {
 	d.cards = append(d.cards, pack...)
 }
 
-func (d *deck) addWeightedPack() {
+func (d *deck) addWeightedPack(kinds []kind) {
 	var pack []kind
 	for _, k := range kinds {
 		pack = append(pack, slices.Repeat([]kind{k}, k.weight)...)
@@ -90,22 +97,31 @@ func run(t *testing.T, p plan) {
 		settings = slices.Concat(settings, testbed.MessageIndex)
 	}
 	broker := testbed.OwnBroker(t, settings...)
-	a := &arena{rig: newRig(t, broker.Servers, p.setup), broker: broker}
+	p.play(t, &arena{rig: newRig(t, broker.Servers, p.setup), broker: broker})
+}
+
+func (p plan) play(t *testing.T, a *arena) {
 	a.fleet.startShards(0)
 	a.begin(p.rate)
 
 	cards := &deck{random: rand.New(rand.NewPCG(p.seed, 1))}
-	cards.add(slices.Clone(kinds))
+	cards.add(slices.Clone(p.kinds))
 	hits, tries, total, began := map[string]int{}, map[string]int{}, 0, time.Now()
 	var catchUps []time.Duration
 	for dealt := uint64(0); a.ctx.Err() == nil; {
-		if wantsMore := total < p.faults || a.traffic.sent.Load() < int64(p.events); wantsMore && len(cards.cards) < mostAtOnce {
-			cards.addWeightedPack()
+		wantsMore := total < p.faults || a.traffic.sent.Load() < int64(p.events)
+		if missing := a.signs.missing(); len(missing) > 0 && len(hits) == len(p.kinds) {
+			if wantsMore = true; time.Since(began) > patience {
+				a.fail(fmt.Errorf("amid the faults there were no %s", strings.Join(missing, ", and no ")))
+			}
+		}
+		if wantsMore && len(cards.cards) < mostAtOnce {
+			cards.addWeightedPack(p.kinds)
 		} else if !wantsMore {
-			if cards.cards = nil; len(hits) == len(kinds) {
+			if cards.cards = nil; len(hits) == len(p.kinds) {
 				break
 			}
-			cards.add(slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return hits[k.name] > 0 }))
+			cards.add(slices.DeleteFunc(slices.Clone(p.kinds), func(k kind) bool { return hits[k.name] > 0 }))
 		}
 		hand := cards.deal(mostAtOnce/2 + cards.random.IntN(mostAtOnce/2+1))
 		for i, hit := range a.round(hand, dealt) {
@@ -123,10 +139,11 @@ func run(t *testing.T, p plan) {
 		a.note("caught up in %.1f s, after %d faults and %d events", time.Since(over).Seconds(), total, a.traffic.sent.Load())
 	}
 
+	seen := a.signs.now()
 	logged := a.conclude()
 	t.Logf("seed %d: %d faults hit in %d rounds, %s and %d processes; seconds to catch up after a round: %s",
 		p.seed, total, len(catchUps), time.Since(began).Round(time.Second), a.fleet.started, spread(catchUps))
-	t.Logf("faults that hit:\n%sfaults that missed:\n%sthe processes logged:\n%s", listed(hits), listed(tries), listed(logged))
+	t.Logf("faults that hit:\n%sfaults that missed:\n%sseen amid them:\n%sthe processes logged:\n%s", listed(hits), listed(tries), listed(seen), listed(logged))
 }
 
 // round injects faults at the same time, each within a second or so of the others.

@@ -12,7 +12,7 @@ import (
 	"sidereal/internal/testbed/standin"
 )
 
-// server is one of the five ports that sidereal talks to.
+// server is a port that sidereal talks to.
 type server string
 
 const (
@@ -21,6 +21,8 @@ const (
 	loadPort   server = "StarRocks' HTTP"
 	queryPort  server = "StarRocks' MySQL"
 	s3Port     server = "S3"
+	// catalogPort is only in a run with a REST catalog, and not among the servers.
+	catalogPort server = "the REST catalog"
 )
 
 var servers = []server{pulsarPort, adminPort, loadPort, queryPort, s3Port}
@@ -101,12 +103,24 @@ func (w *wires) onAdmin(request faultproxy.Request) faultproxy.Verdict {
 	return w.pass(call{server: adminPort, step: path.Base(request.Path), after: request.After})
 }
 
-func (w *wires) onS3(request faultproxy.Request) faultproxy.Verdict {
-	step := "read"
-	if request.Method != http.MethodGet {
-		step = map[string]string{".parquet": "data file", ".avro": "manifest", ".json": "version file", ".text": "version hint"}[strings.ToLower(path.Ext(request.Path))]
+func (w *wires) onS3(request faultproxy.Request) faultproxy.Verdict { return w.pass(s3Call(request)) }
+
+func s3Call(request faultproxy.Request) call {
+	c := call{server: s3Port, step: "read", after: request.After}
+	switch {
+	case request.Method == http.MethodGet, request.Method == http.MethodHead:
+	case request.Method != http.MethodPut:
+		c.step = "deletion"
+	case strings.HasSuffix(request.Path, ".metadata.json"):
+		c.step = "version file"
+	default:
+		c.step = map[string]string{".parquet": "data file", ".avro": "manifest", ".json": "history file", ".text": "version hint"}[strings.ToLower(path.Ext(request.Path))]
 	}
-	return w.pass(call{server: s3Port, step: step, after: request.After})
+	return c
+}
+
+func (w *wires) onCatalog(request faultproxy.Request) faultproxy.Verdict {
+	return w.pass(call{server: catalogPort, step: map[bool]string{true: "commit", false: "read"}[request.Method == http.MethodPost], after: request.After})
 }
 
 func (w *wires) onStarRocks(c standin.Call) standin.Action {

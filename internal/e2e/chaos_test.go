@@ -3,10 +3,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -62,7 +59,7 @@ func TestCrashesExposeABrokenProtocol(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, standin.Options{})
-			violations := runCrashes(r, crashPlan{seed: 1, rounds: 2, randomKills: 12, binary: r.mutant(c.file, c.sound, c.broken)})
+			violations := runCrashes(r, crashPlan{seed: 1, rounds: 2, randomKills: 12, binary: testbed.Mutant(t, c.file, c.sound, c.broken)})
 			t.Logf("found:\n%.1500s", strings.Join(violations, "\n"))
 			if !slices.ContainsFunc(violations, func(v string) bool { return strings.Contains(v, c.violation) }) {
 				t.Errorf("the crash test did not find that %s", c.violation)
@@ -88,22 +85,3 @@ const reloadInHalves = `var early []*cdc.Changes
 		_, _ = t.commitToken(ctx, token)
 	}
 	return t.commit(ctx, b, &pacer{})`
-
-// mutant builds the product with one piece of its source replaced.
-func (r *rig) mutant(file, sound, broken string) (binary string) {
-	original, err := filepath.Abs(filepath.Join("..", "..", file))
-	r.must(err)
-	source, err := os.ReadFile(original)
-	r.must(err)
-	if n := strings.Count(string(source), sound); n != 1 {
-		r.Fatalf("%s has %q %d times; bring the mutation up to date", file, sound, n)
-	}
-	folder := r.TempDir()
-	replacement, overlay, binary := filepath.Join(folder, "mutant.go"), filepath.Join(folder, "overlay.json"), filepath.Join(folder, "sidereal")
-	r.must(os.WriteFile(replacement, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
-	description, err := json.Marshal(map[string]any{"Replace": map[string]string{original: replacement}})
-	r.must(err)
-	r.must(os.WriteFile(overlay, description, 0o600))
-	r.must(testbed.BuildBinary(r.Context(), binary, "-overlay", overlay))
-	return binary
-}

@@ -153,10 +153,13 @@ func (t *traffic) violations() (found []string) {
 	tally("the lake", audits, r.changelog("hot"), "revision")
 	tally("the hot table", map[string]int{strconv.Itoa(t.audits): 1}, r.table("hot"), "revision")
 	tally("the lake", t.changes, changelog, "_cdc_kind", "id", "revision")
+	tally("the hot mirror", map[string]int{strconv.Itoa(t.audits): 1}, r.lakeRows("hot"), "revision")
 	want := r.sourceOrders(t.shop)
-	for sink, rows := range map[string][]row{"the primary-key table": r.table("orders"), "the folded lake": valuesOf(folded(changelog, "id"))} {
-		if got := r.orders(rows); !maps.EqualFunc(want, got, maps.Equal) {
-			found = append(found, fmt.Sprintf("%s differs from the source (-want +got):\n%.600s", sink, cmp.Diff(want, got)))
+	for sink, rows := range map[string][]row{
+		"the primary-key table": r.table("orders"), "the folded lake": valuesOf(folded(changelog, "id")), "the mirror": r.lakeRows("orders"),
+	} {
+		if got := r.orders(rows); len(rows) != len(want) || !maps.EqualFunc(want, got, maps.Equal) {
+			found = append(found, fmt.Sprintf("%s has %d rows, and differs from the source (-want +got):\n%.600s", sink, len(rows), cmp.Diff(want, got)))
 		}
 	}
 	for label, state := range r.starrocks.Transactions() {

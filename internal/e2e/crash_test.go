@@ -21,6 +21,9 @@ type crashPlan struct {
 	binary string
 }
 
+// eagerUpkeep has the kills meet compactions, expiries and sweeps too.
+const eagerUpkeep = "upkeep: {snapshots: 12, history: 2s, safe_age: 2s}"
+
 func TestCrashes(t *testing.T) {
 	for _, violation := range runCrashes(newRig(t, standin.Options{}), crashPlan{seed: 1, rounds: 2, randomKills: 12}) {
 		t.Error(violation)
@@ -34,7 +37,7 @@ func runCrashes(r *rig, plan crashPlan) (violations []string) {
 	r.configure(pipeline{
 		topics:    traffic.topics,
 		tables:    ordersRule + `, {match: hot, primary_key: [id], columns: "id INT, revision INT"}, {name: audit, primary_key: [], columns: "n INT"}`,
-		starrocks: "flush: {interval: 60ms}", lake: "flush: {interval: 150ms}",
+		starrocks: "flush: {interval: 60ms}", lake: "flush: {interval: 150ms}, " + eagerUpkeep,
 	})
 	daemon := *r
 	if plan.binary != "" {

@@ -181,11 +181,16 @@ func (r *rig) column(table, name string) (values []string) {
 	return values
 }
 
-// changelog returns a lake table's rows as `lake scan` prints them.
-func (r *rig) changelog(name string, flags ...string) (rows []row) {
+func (r *rig) changelog(name string, flags ...string) []row {
+	r.Helper()
+	return r.lakeRows(name+"_changelog", flags...)
+}
+
+// lakeRows returns a lake table's rows as `lake scan` prints them.
+func (r *rig) lakeRows(name string, flags ...string) (rows []row) {
 	r.Helper()
 	args := append([]string{"lake", "scan", "--url", "s3://" + r.bucket + "/lake", "--s3-endpoint", r.S3Endpoint, "--output", "jsonl"}, flags...)
-	for line := range bytes.Lines(r.sidereal(append(args, "db."+name+"_changelog")...).want(0).stdout.bytes()) {
+	for line := range bytes.Lines(r.sidereal(append(args, "db."+name)...).want(0).stdout.bytes()) {
 		rows = append(rows, r.parseRow(line))
 	}
 	return rows
