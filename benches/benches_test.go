@@ -7,13 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/demo/rig"
+	"sidereal/internal/testbed/shop"
 )
 
 var published = tally{inserts: 84_000, updates: 30_000, deletes: 6000, payloadBytes: 72_000_000}
@@ -32,8 +35,10 @@ func reportOf(workloadName string, starRocks ...usage) *report {
 	return newReport([]workloadResult{summarize(workloadName, published, map[string][]usage{
 		floorContestant:     {{1, 1, 200 * mebibyte}},
 		starRocksContestant: starRocks,
+		changelogContestant: {{4, 4, 200 * mebibyte}},
+		mirrorContestant:    {{8, 8, 200 * mebibyte}},
 		lakeContestant:      {{10, 10, 300 * mebibyte}},
-	})}, nil)
+	})}, nil, settings{})
 }
 
 func TestReportAsTableAndJSON(t *testing.T) {
@@ -46,6 +51,7 @@ func TestReportAsTableAndJSON(t *testing.T) {
 		"bare: 120000 events of 600 bytes",
 		"sidereal-starrocks 40 (30-120) 60 (40-80) 100 (90-120) 0.50",
 		"Met: 0.500 of the floor, with at most 120 MiB.",
+		"Target: sidereal-changelog on bare, 0.333 of the floor's events per CPU-second under 256 MiB. Missed: 0.250",
 	} {
 		if !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 			t.Errorf("no %q in:\n%s", want, table.String())
@@ -75,13 +81,73 @@ func TestTarget(t *testing.T) {
 		results *report
 		want    string
 	}{
-		"exactly a third":        {reportOf(bareWorkload, usage{1, 3, 255 * mebibyte}), "Met"},
-		"under a third":          {reportOf(bareWorkload, usage{1, 3.1, 100 * mebibyte}), "Missed"},
-		"one run at the limit":   {reportOf(bareWorkload, lean, usage{1, 1, 256 * mebibyte}, lean), "Missed"},
-		"another workload alone": {reportOf("schema", lean), "Not measured"},
+		"exactly a third":      {reportOf(bareWorkload, usage{1, 3, 255 * mebibyte}), "Met"},
+		"under a third":        {reportOf(bareWorkload, usage{1, 3.1, 100 * mebibyte}), "Missed"},
+		"one run at the limit": {reportOf(bareWorkload, lean, usage{1, 1, 256 * mebibyte}, lean), "Missed"},
 	} {
-		if got := c.results.Target.describe(); !strings.HasPrefix(got, c.want) {
+		if got := c.results.Targets[0].describe(); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %q, want %s", name, got, c.want)
+		}
+	}
+	if judged := reportOf("schema", lean).Targets; len(judged) > 0 {
+		t.Errorf("a workload without a target was judged: %v", judged)
+	}
+}
+
+func TestTheMirrorsTargets(t *testing.T) {
+	// Each table has two runs, whose floors take a CPU-second and whose starts take one per 20 million keys.
+	sized := func(keys int, first, second float64, peakMiB int64) updatesResult {
+		floor, start := usage{1, 1, 0}, usage{1, float64(keys) / mirrorKeys, 0}
+		return summarizeUpdates(keys, tally{updates: 1_000_000}, []updatesRun{{floor, start, usage{1, first, peakMiB * mebibyte}}, {floor, start, usage{1, second, 1}}})
+	}
+	few := sized(2_000_000, 4.1, 4.1, 800)
+	for name, c := range map[string]struct {
+		many      updatesResult
+		met, flat bool
+	}{
+		"a start is not held against flatness": {sized(mirrorKeys, 5.9, 5.9, 900), true, true},
+		"one run has all the rewrites":         {sized(mirrorKeys, 4, 8.2, 900), false, false},
+		"memory grows":                         {sized(mirrorKeys, 5, 5, 1023), true, false},
+		"at the limit of memory":               {sized(mirrorKeys, 5, 5, 1024), false, false},
+	} {
+		if got := judgeUpdates([]updatesResult{few, c.many}); got[0].Met != c.met || got[1].Met != c.flat {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestTheDigestSeesEveryColumnButNoOrder(t *testing.T) {
+	orders := slices.Collect(shop.NewStock(seed, 3).Orders)
+	digestWith := func(change func(first, second *shop.Order)) digest {
+		changed := slices.Clone(orders)
+		changed[0].Note = nil
+		change(&changed[0], &changed[1])
+		d, err := digestOf(slices.Values(changed))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return d
+	}
+	want := digestWith(func(a, b *shop.Order) { *a, *b = *b, *a })
+	if got := digestWith(func(_, _ *shop.Order) {}); got != want {
+		t.Errorf("the order of rows changes %v to %v", want, got)
+	}
+	for i, change := range []func(a, b *shop.Order){
+		func(a, b *shop.Order) { a.ID, b.ID = b.ID, a.ID },
+		func(a, _ *shop.Order) { a.CustomerID++ },
+		func(a, _ *shop.Order) { a.Product += " " },
+		func(a, _ *shop.Order) { a.Quantity++ },
+		func(a, _ *shop.Order) { a.TotalCents++ },
+		func(a, _ *shop.Order) { a.WeightKG *= -1 },
+		func(a, _ *shop.Order) { a.Gift = !a.Gift },
+		func(a, _ *shop.Order) { a.Status = "" },
+		func(a, _ *shop.Order) { a.DeliverOn = a.DeliverOn.AddDate(0, 0, 1) },
+		func(a, _ *shop.Order) { a.PlacedAt = a.PlacedAt.Add(time.Microsecond) },
+		func(a, _ *shop.Order) { a.Note = new("") },
+		func(a, _ *shop.Order) { a.Revision++ },
+	} {
+		if digestWith(change) == want {
+			t.Errorf("a change of %s goes unseen", shop.ColumnNames()[i])
 		}
 	}
 }
@@ -114,6 +180,7 @@ func TestChecksAtTheDestination(t *testing.T) {
 func TestBadFlagsAreExplained(t *testing.T) {
 	for args, want := range map[string]string{
 		"-events 0": "1 or more", "-runs 0": "1 or more", "bare": "only flags", "-workloads bare,avro": `no workload "avro"`,
+		"-keys 100,2e6": `not "2e6"`, "-updates 1": "2 or more",
 	} {
 		var said strings.Builder
 		if _, err := parseFlags(strings.Fields(args), &said); err == nil || !strings.Contains(said.String(), want) {
@@ -139,9 +206,12 @@ func TestPeakRSSIsTheChildsOwn(t *testing.T) {
 }
 
 func TestEveryContestantDrainsEveryWorkload(t *testing.T) {
-	results, err := run(t.Context(), settings{events: 2000, runs: 1, workloads: workloads}, io.Discard)
+	results, err := run(t.Context(), settings{events: 2000, runs: 1, workloads: workloads, keys: []int{1000}, updates: 2000, memory: "256MiB"}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
+	}
+	if got := results.Updates[0].Updates; got != 1000 {
+		t.Errorf("1000 keys had %d updates", got)
 	}
 	for i, w := range workloads {
 		if got, want := results.Workloads[i].Events, int64(2000/w.divisor); got != want {

@@ -16,6 +16,8 @@ import (
 const (
 	floorContestant     = "floor"
 	starRocksContestant = "sidereal-starrocks"
+	changelogContestant = "sidereal-changelog"
+	mirrorContestant    = "sidereal-mirror"
 	lakeContestant      = "sidereal-lake"
 
 	// statsPatience covers the broker's handling of acknowledgements that were sent before the contestant exited.
@@ -24,16 +26,20 @@ const (
 
 // contestant is a way to drain a backlog.
 type contestant struct {
-	name string
-	// drain measures one process, which reads from the start under a subscription derived from runName.
-	// It fails unless everything arrived and was acknowledged.
-	drain func(h *harness, ctx context.Context, b backlog, runName string) (usage, error)
+	name  string
+	drain drain
 }
+
+// drain measures one process, which reads from the start under a subscription derived from runName.
+// It fails unless everything arrived and was acknowledged.
+type drain func(h *harness, ctx context.Context, b backlog, runName string) (usage, error)
 
 var contestants = []contestant{
 	{floorContestant, (*harness).drainToNowhere},
 	{starRocksContestant, (*harness).drainToStarRocks},
-	{lakeContestant, (*harness).drainToLake},
+	{changelogContestant, drainToLake(rig.Pipeline{NoMirror: true})},
+	{mirrorContestant, drainToLake(rig.Pipeline{NoChangelog: true})},
+	{lakeContestant, drainToLake(rig.Pipeline{})},
 }
 
 func (h *harness) drainToNowhere(ctx context.Context, b backlog, runName string) (usage, error) {
@@ -66,30 +72,38 @@ func (h *harness) drainToStarRocks(ctx context.Context, b backlog, runName strin
 	return cost, b.checkLoadedRows(server.LoadedRows(rig.Database, rig.Table))
 }
 
-func (h *harness) drainToLake(ctx context.Context, b backlog, runName string) (cost usage, err error) {
-	lake, err := h.NewLake(ctx)
-	if err != nil {
-		return cost, err
+// drainToLake keeps the tables that a pipeline does not switch off.
+func drainToLake(tables rig.Pipeline) drain {
+	return func(h *harness, ctx context.Context, b backlog, runName string) (cost usage, err error) {
+		lake, err := h.NewLake(ctx)
+		if err != nil {
+			return cost, err
+		}
+		defer func() { err = errors.Join(err, lake.Delete()) }()
+		pipeline := tables
+		pipeline.Name, pipeline.Topic, pipeline.Lake = runName, b.topic, lake
+		cost, err = h.catchUp(ctx, pipeline, pipeline.LakeSubscription())
+		if err == nil && !pipeline.NoMirror {
+			err = checkMirror(ctx, lake, b.final)
+		}
+		if err != nil || pipeline.NoChangelog {
+			return cost, err
+		}
+		rowsByKind := map[string]int64{}
+		if err := lake.Scan(ctx, []string{rig.KindColumn}, func(row rig.Row) { rowsByKind[row[rig.KindColumn]]++ }); err != nil {
+			return cost, err
+		}
+		return cost, b.checkChangelog(rowsByKind)
 	}
-	defer func() { err = errors.Join(err, lake.Delete()) }()
-	pipeline := rig.Pipeline{Name: runName, Topic: b.topic, Lake: lake}
-	if cost, err = h.catchUp(ctx, pipeline, pipeline.LakeSubscription()); err != nil {
-		return cost, err
-	}
-	rowsByKind := map[string]int64{}
-	if err := lake.Scan(ctx, []string{rig.KindColumn}, func(row rig.Row) { rowsByKind[row[rig.KindColumn]]++ }); err != nil {
-		return cost, err
-	}
-	return cost, b.checkChangelog(rowsByKind)
 }
 
-// catchUp measures sidereal at its default settings, and checks that it leaves no backlog.
-func (h *harness) catchUp(ctx context.Context, pipeline rig.Pipeline, subscription string) (usage, error) {
+// catchUp measures sidereal at its default settings but for the flags, and checks that it leaves no backlog.
+func (h *harness) catchUp(ctx context.Context, pipeline rig.Pipeline, subscription string, flags ...string) (usage, error) {
 	config, err := h.WriteConfig(pipeline)
 	if err != nil {
 		return usage{}, err
 	}
-	cost, err := h.measure(ctx, nil, h.Binary(), "run", "--until-caught-up", config)
+	cost, err := h.measure(ctx, nil, append([]string{h.Binary(), "run", "--until-caught-up", config}, flags...)...)
 	if err != nil {
 		return cost, err
 	}

@@ -45,7 +45,11 @@ func run(ctx context.Context, s settings, progress io.Writer) (results *report, 
 		}
 		measured = append(measured, result)
 	}
-	return newReport(measured, s.floorFlags), nil
+	updated, err := h.updateMirrors(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newReport(measured, updated, s), nil
 }
 
 // checkFinalRows makes up for what timed runs cannot see, since their stand-in only counts rows.

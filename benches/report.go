@@ -16,13 +16,17 @@ type report struct {
 	Cores      int              `json:"cores"`
 	FloorFlags []string         `json:"floor_flags,omitempty"`
 	Workloads  []workloadResult `json:"workloads"`
-	Target     *verdict         `json:"target"`
+	// Updates ran with UpdatesMemory as --memory.
+	Updates       []updatesResult `json:"updates,omitempty"`
+	UpdatesMemory string          `json:"updates_memory,omitempty"`
+	Targets       []verdict       `json:"targets"`
 }
 
-func newReport(results []workloadResult, floorFlags []string) *report {
+func newReport(results []workloadResult, updates []updatesResult, s settings) *report {
 	return &report{
 		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU(),
-		FloorFlags: floorFlags, Workloads: results, Target: judge(results),
+		FloorFlags: s.floorFlags, Workloads: results, Updates: updates, UpdatesMemory: s.memory,
+		Targets: append(judge(results), judgeUpdates(updates)...),
 	}
 }
 
@@ -40,8 +44,18 @@ func (r *report) print(out io.Writer) error {
 				c.EventsPerSecond.in(1000), c.EventsPerCPUSecond.in(1000), c.PeakRSSMiB.in(1), c.FloorRatio)
 		}
 	}
-	fmt.Fprintf(table, "\nTarget: %.3f of the floor's events per CPU-second, to StarRocks on the %s workload, under %d MiB.\n%s\n",
-		targetFloorRatio, bareWorkload, targetRSSMiB, r.Target.describe())
+	if len(r.Updates) > 0 {
+		fmt.Fprintf(table, "\n%s: the mirror alone with --memory %s, events of %d bytes. Sums over all runs, in CPU time.\n",
+			updatesWorkload, r.UpdatesMemory, r.Updates[0].BytesPerEvent)
+		fmt.Fprintln(table, "KEYS\tUPDATES\t1000 EVENTS/S\tFLOOR, µs\tMIRROR, µs\tWITHOUT STARTS, µs\tA START, s (WALL)\tPEAK RSS, MiB\tOF THE FLOOR")
+	}
+	for _, u := range r.Updates {
+		fmt.Fprintf(table, "%d\t%d\t%.0f\t%.2f\t%.2f\t%.2f\t%.1f (%.1f)\t%.0f\t%.2f\n", u.Keys, u.Updates, u.EventsPerSecond/1000,
+			u.FloorMicros, u.Micros, u.NetMicros, u.StartCPUSeconds, u.StartWallSeconds, u.HighestRSSMiB, u.FloorRatio)
+	}
+	for _, v := range r.Targets {
+		fmt.Fprintf(table, "\nTarget: %s.\n%s\n", v.Target, v.describe())
+	}
 	return table.Flush()
 }
 
@@ -49,15 +63,11 @@ func (s spread) in(unit float64) string {
 	return fmt.Sprintf("%.0f (%.0f-%.0f)", s.Median/unit, s.Min/unit, s.Max/unit)
 }
 
-func (v *verdict) describe() string {
-	if v == nil {
-		return "Not measured: that workload was left out."
-	}
-	outcome := "Missed"
+func (v verdict) describe() string {
 	if v.Met {
-		outcome = "Met"
+		return "Met: " + v.Measured + "."
 	}
-	return fmt.Sprintf("%s: %.3f of the floor, with at most %.0f MiB.", outcome, v.FloorRatio, v.HighestRSSMiB)
+	return "Missed: " + v.Measured + "."
 }
 
 func (r *report) writeJSON(path string) error {

@@ -1,10 +1,13 @@
 package main
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 const mebibyte = 1 << 20
 
-// The target, for sidereal to StarRocks on the bare workload.
+// The target, for StarRocks and for the changelog on the bare workload.
 const (
 	targetFloorRatio = 1.0 / 3
 	targetRSSMiB     = 256
@@ -63,22 +66,29 @@ func summarize(name string, published tally, costs map[string][]usage) workloadR
 	return result
 }
 
-// verdict says whether the target was met. Memory is judged by the worst run, since it is a limit.
+// verdict says whether a target was met.
 type verdict struct {
-	Met           bool    `json:"met"`
-	FloorRatio    float64 `json:"floor_ratio"`
-	HighestRSSMiB float64 `json:"highest_rss_mib"`
+	Target   string `json:"target"`
+	Measured string `json:"measured"`
+	Met      bool   `json:"met"`
 }
 
-// judge returns nil if the bare workload was not run.
-func judge(results []workloadResult) *verdict {
+// judgeCost takes the RSS of the worst run, since memory is a limit.
+func judgeCost(subject string, floorRatio, leastRatio, highestRSSMiB, limitMiB float64) verdict {
+	return verdict{
+		Target:   fmt.Sprintf("%s, %.3f of the floor's events per CPU-second under %.0f MiB", subject, leastRatio, limitMiB),
+		Measured: fmt.Sprintf("%.3f of the floor, with at most %.0f MiB", floorRatio, highestRSSMiB),
+		Met:      floorRatio >= leastRatio && highestRSSMiB < limitMiB,
+	}
+}
+
+func judge(results []workloadResult) (verdicts []verdict) {
 	for _, w := range results {
 		for _, c := range w.Contestants {
-			if w.Name == bareWorkload && c.Name == starRocksContestant {
-				met := c.FloorRatio >= targetFloorRatio && c.PeakRSSMiB.Max < targetRSSMiB
-				return &verdict{Met: met, FloorRatio: c.FloorRatio, HighestRSSMiB: c.PeakRSSMiB.Max}
+			if w.Name == bareWorkload && (c.Name == starRocksContestant || c.Name == changelogContestant) {
+				verdicts = append(verdicts, judgeCost(c.Name+" on "+w.Name, c.FloorRatio, targetFloorRatio, c.PeakRSSMiB.Max, targetRSSMiB))
 			}
 		}
 	}
-	return nil
+	return verdicts
 }

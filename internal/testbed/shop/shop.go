@@ -64,14 +64,25 @@ func New(seed uint64, options ...Option) *Shop {
 	return s
 }
 
-// Next makes one change, in a transaction of its own, and returns its event.
-func (s *Shop) Next() Event {
+const longestPause = 200 * time.Millisecond
+
+// pause returns the time between two commits.
+func (s *Shop) pause() time.Duration {
+	return time.Duration(1+s.random.IntN(int(longestPause.Microseconds()))) * time.Microsecond
+}
+
+func (s *Shop) nextCommit() {
 	s.commit = commit{
-		time:        s.commit.time.Add(time.Duration(1+s.random.IntN(200_000)) * time.Microsecond),
+		time:        s.commit.time.Add(s.pause()),
 		txID:        s.commit.txID + 1,
 		previousLSN: s.commit.lsn,
 		lsn:         s.commit.lsn + 8*(20+s.random.Int64N(40)),
 	}
+}
+
+// Next makes one change, in a transaction of its own, and returns its event.
+func (s *Shop) Next() Event {
+	s.nextCommit()
 	percentile := s.random.IntN(100)
 	if percentile < 70 || len(s.orders) == 0 {
 		order := s.place()

@@ -42,8 +42,14 @@ func (l *Lake) URL() string { return "s3://" + l.bucket + "/warehouse" }
 
 // Scan visits some columns of the orders' changelog, in commit order, as `sidereal lake scan` prints them.
 func (l *Lake) Scan(ctx context.Context, columns []string, visit func(Row)) error {
-	cmd := l.rig.Command(ctx, l.rig.Binary(), "lake", "scan", "--url", l.URL(), "--s3-endpoint", l.rig.Servers.S3Endpoint,
-		"--output", "jsonl", "--columns", strings.Join(columns, ","), Database+"."+Table+"_changelog")
+	flags := []string{"--output", "jsonl", "--columns", strings.Join(columns, ",")}
+	return l.Read(ctx, Table+"_changelog", flags, func(lines io.Reader) error { return decodeRows(lines, visit) })
+}
+
+// Read hands over what `sidereal lake scan` prints of a table. If the command fails, so does the reading.
+func (l *Lake) Read(ctx context.Context, table string, flags []string, read func(io.Reader) error) error {
+	cmd := l.rig.Command(ctx, l.rig.Binary(),
+		append([]string{"lake", "scan", "--url", l.URL(), "--s3-endpoint", l.rig.Servers.S3Endpoint, Database + "." + table}, flags...)...)
 	reader, writer := io.Pipe()
 	cmd.Stdout = writer
 	ended := make(chan struct{})
@@ -51,7 +57,10 @@ func (l *Lake) Scan(ctx context.Context, columns []string, visit func(Row)) erro
 		defer close(ended)
 		writer.CloseWithError(Run(cmd))
 	}()
-	err := decodeRows(reader, visit)
+	err := read(reader)
+	if err == nil {
+		_, err = io.Copy(io.Discard, reader)
+	}
 	reader.Close()
 	<-ended
 	return err

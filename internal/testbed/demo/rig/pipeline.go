@@ -25,6 +25,8 @@ type Pipeline struct {
 	Lake      *Lake
 	// LakeInterval, unless zero, is the time between the lake's commits.
 	LakeInterval time.Duration
+	// These switch parts of the lake off.
+	NoChangelog, NoMirror, NoUpkeep bool
 }
 
 // StarRocksSubscription names the subscription that feeds StarRocks.
@@ -47,6 +49,12 @@ func (r *Rig) WriteConfig(p Pipeline) (string, error) {
 		}
 		if p.LakeInterval != 0 {
 			lake["flush"] = section{"interval": p.LakeInterval.String()}
+		}
+		if p.NoChangelog || p.NoMirror {
+			lake["changelog"], lake["mirror"] = !p.NoChangelog, !p.NoMirror
+		}
+		if p.NoUpkeep {
+			lake["upkeep"] = section{"enabled": false}
 		}
 		sinks["lake"] = lake
 	}
