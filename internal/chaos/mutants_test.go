@@ -44,7 +44,7 @@ func TestFaultsExposeABrokenLake(t *testing.T) {
 			s.binary = testbed.Mutant(t, c.file, c.sound, c.broken)
 			a := &arena{rig: newRig(t, broker.Servers, s), broker: broker}
 			a.fleet.startShards(0)
-			a.startTraffic(1000)
+			a.begin(1000)
 			f := fault{a, rand.New(rand.NewPCG(a.seed, 2))}
 			a.within(patience, func() bool { c.fault(f); a.sleep(500 * time.Millisecond); return false })
 			a.stopWatching()

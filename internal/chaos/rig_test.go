@@ -278,18 +278,14 @@ func (r *rig) failToRead(err error) {
 	}
 }
 
-// startTraffic waits until both jobs have subscribed, as Pulsar keeps nothing for them before that.
-func (r *rig) startTraffic(rate int) {
+// begin starts the traffic once both jobs have subscribed, as Pulsar keeps nothing for them before that. It returns
+// when every table has rows, or the run has failed.
+func (r *rig) begin(rate int) {
 	r.await("both jobs have subscribed", func() bool { _, all := r.backlog(); return all })
 	r.traffic.start(rate)
-}
-
-// begin returns once the sinks have taken the first traffic.
-func (r *rig) begin(rate int) {
-	r.startTraffic(rate)
+	r.await("every table has an event", func() bool { return !slices.Contains(r.oracle.now()[:], [ids]int{}) })
 	r.catchUp(sinks...)
 	r.signs.reset()
-	r.must(nil)
 }
 
 // catchUp waits until sinks have committed all that has been published by now.
