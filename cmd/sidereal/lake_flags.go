@@ -17,6 +17,7 @@ import (
 // lakeFlags are the flags by which a lake command finds its warehouse.
 type lakeFlags struct {
 	url, s3Endpoint, s3Region, configFile string
+	catalog, catalogURI, catalogWarehouse string
 	// resolved caches the result of lake.
 	resolved *plan.Lake
 }
@@ -27,6 +28,10 @@ func (f *lakeFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.url, "url", "", "the warehouse: a directory or s3://bucket/prefix")
 	flags.StringVar(&f.s3Endpoint, "s3-endpoint", "", "the URL of an S3 server other than AWS (default $AWS_ENDPOINT_URL)")
 	flags.StringVar(&f.s3Region, "s3-region", "", "the bucket's region (default $AWS_REGION, or us-east-1)")
+	flags.StringVar(&f.catalog, "catalog", "", "the catalog: serverless, rest or glue; a REST catalog's credentials need --config (default serverless)")
+	flags.StringVar(&f.catalogURI, "catalog-uri", "", "the REST catalog's URL, or Glue's endpoint")
+	flags.StringVar(&f.catalogWarehouse, "catalog-warehouse", "", "the REST catalog's warehouse, or Glue's catalog id")
+	_ = command.RegisterFlagCompletionFunc("catalog", words("serverless", "rest", "glue")) // the flag exists
 }
 
 // lake returns the lake sink that the flags describe. Without --config, it has only a warehouse.
@@ -53,8 +58,30 @@ func (f *lakeFlags) lake() (*plan.Lake, error) {
 	lake.URL = cmp.Or(f.url, lake.URL)
 	lake.S3.Endpoint = cmp.Or(f.s3Endpoint, lake.S3.Endpoint)
 	lake.S3.Region = cmp.Or(f.s3Region, lake.S3.Region)
+	if err := f.chooseCatalog(&lake.Catalog); err != nil {
+		return nil, err
+	}
 	f.resolved = lake
 	return lake, nil
+}
+
+// chooseCatalog replaces the file's catalog as a whole, so that its credentials go to no other server.
+func (f *lakeFlags) chooseCatalog(catalog *lakehouse.CatalogConfig) error {
+	switch kind := strings.ToLower(f.catalog); {
+	case kind == "rest" && f.catalogURI == "":
+		return fault.Setupf("--catalog rest needs --catalog-uri, as in http://localhost:8181")
+	case kind == "rest":
+		*catalog = lakehouse.CatalogConfig{REST: &lakehouse.RESTConfig{URI: f.catalogURI, Warehouse: f.catalogWarehouse}}
+	case kind == "glue":
+		*catalog = lakehouse.CatalogConfig{Glue: &lakehouse.GlueConfig{Endpoint: f.catalogURI, CatalogID: f.catalogWarehouse}}
+	case kind != "" && kind != "serverless":
+		return fault.Setupf("--catalog is %q; use serverless, rest or glue", f.catalog)
+	case f.catalogURI != "" || f.catalogWarehouse != "":
+		return fault.Setupf("--catalog-uri and --catalog-warehouse need --catalog rest or --catalog glue")
+	case kind == "serverless":
+		*catalog = lakehouse.CatalogConfig{}
+	}
+	return nil
 }
 
 // open returns the warehouse, which the caller closes.

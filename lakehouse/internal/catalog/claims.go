@@ -77,18 +77,29 @@ func (c claims) checkNotServerless(ctx context.Context, name Name) error {
 		c.owner, c.store.URL(files.key(number)), c.store.URL(files.folder))
 }
 
-// serverlessNumber returns the number of v's file, if that is one of the serverless catalog's.
-func serverlessNumber(v *Version) (number int, ok bool) {
-	digits, isNumbered := strings.CutPrefix(strings.TrimSuffix(path.Base(v.File), versionSuffix), "v")
-	number, err := strconv.Atoi(digits)
-	return number, isNumbered && err == nil
+// serverlessNumber returns the number of a metadata file that is named as the serverless catalog's are, or 0.
+func serverlessNumber(file string) int {
+	digits, isNumbered := strings.CutPrefix(strings.TrimSuffix(path.Base(file), versionSuffix), "v")
+	if number, err := strconv.Atoi(digits); isNumbered && err == nil {
+		return number
+	}
+	return 0
 }
 
-// checkRegistered refuses a version that was registered in a service although the serverless catalog has a newer one.
+// registeredAt returns the number of the last serverless version that v is, or remembers, or 0.
+func registeredAt(v *Version) int {
+	number := serverlessNumber(v.File)
+	for earlier := range v.Metadata.PreviousFiles() {
+		number = max(number, serverlessNumber(earlier.MetadataFile))
+	}
+	return number
+}
+
+// checkRegistered refuses a table that was registered in a service although the serverless catalog has a newer version.
 // Writing to it would lose the newer one's rows, and removing orphans would delete its files.
 func checkRegistered(ctx context.Context, v *Version) error {
-	number, ok := serverlessNumber(v)
-	if !ok {
+	number := registeredAt(v)
+	if number == 0 {
 		return nil
 	}
 	files := versionFiles{v.Folder.Store, v.Folder.Key}
@@ -99,14 +110,15 @@ func checkRegistered(ctx context.Context, v *Version) error {
 	if head, err := files.head(ctx, last); err != nil || last == number+1 && bytes.Equal(head, retired) {
 		return err
 	}
-	return fault.Setupf("the catalog has it as of %s, but the serverless catalog has gone on to version %d; "+
-		"stop that writer, drop the table from the catalog without purging it, and register the newest version", v.File, last)
+	return fault.Setupf("it was registered at version %d, but the serverless catalog has gone on to version %d; "+
+		"stop that writer, drop the table from the catalog without purging it, and register %s", number, last, files.store.URL(files.key(last)))
 }
 
 // fenceServerless takes the number after a registered version, so that a serverless writer that still runs cannot commit.
+// It waits for the service's first own file, since some services number their files in the same way.
 func fenceServerless(ctx context.Context, v *Version) error {
-	number, ok := serverlessNumber(v)
-	if !ok {
+	number := registeredAt(v)
+	if number == 0 || v.File == "" || serverlessNumber(v.File) != 0 {
 		return nil
 	}
 	if err := v.Folder.Store.Create(ctx, versionFiles{folder: v.Folder.Key}.key(number+1), retired); !errors.Is(err, fs.ErrExist) {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -94,7 +95,14 @@ func (c *served) Load(ctx context.Context, name Name) (*Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return version, checkRegistered(ctx, version)
+	if err := checkRegistered(ctx, version); err != nil {
+		// The newer version may be the service's own.
+		if now, _ := c.load(ctx, name); now.file != found.file {
+			err = fault.Passing(fmt.Errorf("%s was replaced while it was read", found.file))
+		}
+		return nil, err
+	}
+	return version, nil
 }
 
 func (c *served) loadTable(ctx context.Context, name Name) (entry, error) {
@@ -194,12 +202,6 @@ func (e entered) commit(ctx context.Context, base *Version, updates []table.Upda
 	if err != nil {
 		return nil, err
 	}
-	// A table that exists is claimed before it is written to, and a new one once it exists.
-	if e.stored && !e.isPlaceholder() {
-		if err := e.claim(ctx, base); err != nil {
-			return nil, err
-		}
-	}
 	if e.entry, err = e.catalog.swap(ctx, e.name, e.entry, updates, next); err != nil {
 		return nil, err
 	}
@@ -207,10 +209,7 @@ func (e entered) commit(ctx context.Context, base *Version, updates []table.Upda
 	if e.overtaken = !sameForWriters(e.metadata, next); e.overtaken {
 		e.metadata = next
 	}
-	if err := e.claim(ctx, nil); err != nil {
-		return nil, err
-	}
-	return e.version()
+	return e.claim(ctx)
 }
 
 // housekeeping returns the updates that a table needs whatever is committed.
@@ -225,18 +224,19 @@ func (e entered) housekeeping() (updates []table.Update) {
 	return updates
 }
 
-// claim records that this catalog has the table. loaded is nil if the table has just been created.
-func (e *entered) claim(ctx context.Context, loaded *Version) error {
-	if e.claimed {
-		return nil
+// claim returns the version once it is recorded that this catalog has the table.
+func (e entered) claim(ctx context.Context) (*Version, error) {
+	wasClaimed := e.claimed
+	// A registered table needs its fence after the service's first own version.
+	e.claimed = serverlessNumber(e.file) == 0
+	version, err := e.version()
+	if err != nil || wasClaimed {
+		return version, err
 	}
-	if loaded != nil {
-		if err := fenceServerless(ctx, loaded); err != nil {
-			return err
-		}
+	if err := e.catalog.claims.put(ctx, e.name); err != nil {
+		return nil, err
 	}
-	e.claimed = true
-	return e.catalog.claims.put(ctx, e.name)
+	return version, fenceServerless(ctx, version)
 }
 
 func (e entered) confirm(ctx context.Context, base *Version) (*Version, error) {
@@ -249,10 +249,7 @@ func (e entered) confirm(ctx context.Context, base *Version) (*Version, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := e.claim(ctx, base); err != nil {
-		return nil, err
-	}
-	return e.version()
+	return e.claim(ctx)
 }
 
 // sameForWriters reports whether two versions agree in all that a writer derives its state from.

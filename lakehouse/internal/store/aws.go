@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go/logging"
 
 	"sidereal/internal/fault"
 	"sidereal/internal/tlsclient"
@@ -28,7 +29,8 @@ func NewAWS(ctx context.Context, settings S3Config) (*AWS, error) {
 		return nil, fault.Setupf("reading the AWS settings: %w; correct `s3.profile`, the AWS_* variables or the shared config file", err)
 	}
 	keys := &markedCredentials{provider: shared.Credentials}
-	shared.Credentials = keys
+	// The SDK would write its warnings to standard error, past the log's format and its scrubbing.
+	shared.Credentials, shared.Logger = keys, logging.Nop{}
 	return &AWS{shared, keys}, nil
 }
 
