@@ -200,6 +200,9 @@ func (s *manifestSeries) finish(ctx context.Context) error {
 
 // writeList completes a snapshot.
 func (b Base) writeList(ctx context.Context, snapshot *table.Snapshot, manifests []iceberg.ManifestFile) (*table.Snapshot, []iceberg.ManifestFile, error) {
+	for i, manifest := range manifests {
+		manifests[i] = withEmptyBounds(manifest)
+	}
 	var list bytes.Buffer
 	err := iceberg.WriteManifestList(formatVersion, &list, snapshot.SnapshotID, snapshot.ParentSnapshotID, &snapshot.SequenceNumber, 0, manifests)
 	if err != nil {
