@@ -69,8 +69,25 @@ func Plan(metadata table.Metadata, fields schema.Fields, policy cdc.Policy) (*La
 		}
 		wanted, layout.Terms, layout.columns = append(wanted, field), append(layout.Terms, term), append(layout.columns, column)
 	}
+	if err := layout.checkDecimals(fields); err != nil {
+		return nil, err
+	}
 	layout.choose(metadata, wanted)
 	return layout, nil
+}
+
+// checkDecimals refuses a second field of decimals: iceberg-go gives all their types one name in a manifest's Avro schema.
+func (l *Layout) checkDecimals(fields schema.Fields) error {
+	var decimals []Term
+	for i, term := range l.Terms {
+		if _, hashed := term.Transform.(iceberg.BucketTransform); !hashed && fields[l.columns[i]].Type.ID == cdc.Decimal {
+			decimals = append(decimals, term)
+		}
+	}
+	if len(decimals) > 1 {
+		return fault.Setupf("`partition_by` has %s and %s, and only one term may give decimals; keep one, or use bucket for the other", decimals[0], decimals[1])
+	}
+	return nil
 }
 
 // choose finds the spec of some fields among the table's, or adds it.
