@@ -73,3 +73,4 @@ chaos: ## Run 500 faults over 5 million events, long outages, and the long crash
 bench: ## Measure events per second and per CPU-second, and peak memory
 	go run ./benches
 	go run ./benches/tables
+	go run ./benches/aging
