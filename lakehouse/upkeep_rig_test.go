@@ -21,6 +21,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"sidereal/cdc"
+	"sidereal/lakehouse/internal/catalog"
 	"sidereal/lakehouse/internal/live"
 	"sidereal/lakehouse/internal/snapshot"
 	"sidereal/lakehouse/internal/store"
@@ -185,7 +186,14 @@ func newRig(t *testing.T, kind int) *upkeepRig {
 	return r
 }
 
-func warehouseOn(_ *testing.T, s store.Store) *Warehouse { return &Warehouse{store: s} }
+func warehouseOn(t *testing.T, s store.Store) *Warehouse {
+	stores := store.NewStores(s, store.S3Config{})
+	serverless, err := catalog.Open(t.Context(), catalog.Config{}, stores, store.S3Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Warehouse{store: s, stores: stores, catalog: serverless}
+}
 
 func (r *upkeepRig) newIndex() *KeyIndex { return NewIndexSpace(1<<20, r.TempDir()).NewIndex() }
 

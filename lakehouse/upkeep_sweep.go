@@ -50,13 +50,13 @@ func (u *upkeeper) sweep(ctx context.Context) error {
 	garbage, err := u.findGarbage(ctx, horizon)
 	if err != nil || garbage.Negligible() {
 		return err
-	} else if err := garbage.CheckAlone(ctx, u.table.version.Metadata); err != nil {
+	} else if err := garbage.CheckAlone(ctx, u.table.version); err != nil {
 		return err
 	}
 	if !u.DryRun {
 		if err := u.fence(ctx, horizon); err != nil {
 			return err
-		} else if err := garbage.SpareVersion(ctx, u.table.version.Metadata); err != nil {
+		} else if err := garbage.SpareVersion(ctx, u.table.version); err != nil {
 			return err
 		} else if err := garbage.Delete(ctx); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (u *upkeeper) findGarbage(ctx context.Context, horizon time.Time) (*upkeep.
 		return garbage, err
 	} else if err := u.refresh(ctx); err != nil {
 		return nil, err
-	} else if err := garbage.SpareVersion(ctx, u.table.version.Metadata); err != nil {
+	} else if err := garbage.SpareVersion(ctx, u.table.version); err != nil {
 		return nil, err
 	}
 	for oldest, err := range u.table.pastSnapshots(ctx, horizon) {

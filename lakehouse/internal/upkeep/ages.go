@@ -56,7 +56,7 @@ func ReadAges(ctx context.Context, folder store.Folder, manifests []iceberg.Mani
 			locations[key] = file.FilePath()
 		}
 	}
-	return ages, folder.Store.Walk(ctx, folder.Key+"/data", func(object store.Object) bool {
+	return ages, folder.Store.Walk(ctx, folder.Sub("data"), func(object store.Object) bool {
 		if location, ok := locations[object.Key]; ok {
 			ages.byFile[location] = age{object.Written, true}
 		}

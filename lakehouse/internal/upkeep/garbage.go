@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sidereal/internal/fault"
+	"sidereal/lakehouse/internal/catalog"
 	"sidereal/lakehouse/internal/snapshot"
 	"sidereal/lakehouse/internal/store"
 )
@@ -56,7 +57,7 @@ func ListGarbage(ctx context.Context, folder store.Folder, before time.Time) (*G
 	g := &Garbage{folder: folder, byName: map[string][]store.Object{}, metadata: map[string]string{}, read: map[string]bool{}}
 	visit := func(object store.Object) bool {
 		name := path.Base(object.Key)
-		if versionName.MatchString(name) && path.Dir(object.Key) == folder.Key+"/metadata" {
+		if versionName.MatchString(name) && path.Dir(object.Key) == folder.Sub("metadata") {
 			return false // there is one for every commit ever made, and nothing of a table sorts after them
 		}
 		if isMetadata(name) {
@@ -67,10 +68,10 @@ func ListGarbage(ctx context.Context, folder store.Folder, before time.Time) (*G
 		}
 		return true
 	}
-	if err := folder.Store.Walk(ctx, folder.Key+"/data", visit); err != nil {
+	if err := folder.Store.Walk(ctx, folder.Sub("data"), visit); err != nil {
 		return nil, err
 	}
-	return g, folder.Store.Walk(ctx, folder.Key+"/metadata", visit)
+	return g, folder.Store.Walk(ctx, folder.Sub("metadata"), visit)
 }
 
 // Files returns what is left.
@@ -94,7 +95,9 @@ func (g *Garbage) spare(location string) {
 }
 
 // SpareVersion spares all that a version of the table leads to.
-func (g *Garbage) SpareVersion(ctx context.Context, metadata table.Metadata) error {
+func (g *Garbage) SpareVersion(ctx context.Context, version *catalog.Version) error {
+	metadata := version.Metadata
+	g.spare(version.File)
 	for entry := range metadata.PreviousFiles() {
 		g.spare(entry.MetadataFile)
 	}
@@ -142,25 +145,22 @@ func (g *Garbage) SpareSnapshot(ctx context.Context, s *table.Snapshot) error {
 
 // CheckAlone fails if the folder has another table's metadata, as after a catalog renamed a table and gave its
 // folder to a new one. That table's files would look like garbage.
-func (g *Garbage) CheckAlone(ctx context.Context, metadata table.Metadata) error {
-	keys, serverless := slices.Collect(maps.Values(g.metadata)), false
-	for entry := range metadata.PreviousFiles() {
-		serverless = versionName.MatchString(path.Base(entry.MetadataFile))
-	}
+func (g *Garbage) CheckAlone(ctx context.Context, version *catalog.Version) error {
+	keys, serverless := slices.Collect(maps.Values(g.metadata)), versionName.MatchString(path.Base(version.File))
 	if serverless && len(keys) > 0 { // also with the same UUID: a catalog in which the table was registered has forked it
 		return g.shared(keys[0])
 	}
-	hint, err := g.folder.Store.Get(ctx, g.folder.Key+"/metadata/version-hint.text")
+	hint, err := g.folder.Store.Get(ctx, g.folder.Sub("metadata/version-hint.text"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	} else if name := "v" + string(bytes.TrimSpace(hint)) + ".metadata.json"; !serverless && versionName.MatchString(name) {
-		keys = append(keys, g.folder.Key+"/metadata/"+name)
+		keys = append(keys, g.folder.Sub("metadata/"+name))
 	}
 	return each(ctx, keys, func(ctx context.Context, key string) error {
-		ours, err := mentions(ctx, g.folder.Store, key, []byte(metadata.TableUUID().String()))
+		foreign, err := isForeign(ctx, g.folder.Store, key, []byte(version.Metadata.TableUUID().String()))
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
-		} else if err == nil && !ours {
+		} else if foreign {
 			return g.shared(key)
 		}
 		return err
@@ -172,10 +172,10 @@ func (g *Garbage) shared(key string) error {
 		"delete that one's metadata files if it is no longer used", g.folder.Store.URL(key))
 }
 
-// mentions reports whether a metadata file holds a text, which is usually near its start.
-func mentions(ctx context.Context, s store.Store, key string, text []byte) (bool, error) {
-	if head, err := s.GetRange(ctx, key, 0, 512); err != nil || bytes.Contains(head, text) {
-		return err == nil, err
+// isForeign reports whether a file is the metadata of a table with another UUID, which is usually near its start.
+func isForeign(ctx context.Context, s store.Store, key string, id []byte) (bool, error) {
+	if head, err := s.GetRange(ctx, key, 0, 512); err != nil || bytes.Contains(head, id) {
+		return false, err
 	}
 	data, err := s.Get(ctx, key)
 	if err != nil {
@@ -186,7 +186,7 @@ func mentions(ctx context.Context, s store.Store, key string, text []byte) (bool
 			return false, fmt.Errorf("%s: %w", s.URL(key), err)
 		}
 	}
-	return bytes.Contains(data, text), nil
+	return bytes.Contains(data, []byte(`"format-version"`)) && !bytes.Contains(data, id), nil
 }
 
 // Delete deletes what is left.

@@ -94,7 +94,7 @@ func SaveHistory(ctx context.Context, folder store.Folder, metadata table.Metada
 // History yields the saved snapshots that were current at a time or later, the oldest first.
 func History(ctx context.Context, folder store.Folder, id uuid.UUID, since time.Time) iter.Seq2[Past, error] {
 	return func(yield func(Past, error) bool) {
-		names, err := folder.Store.List(ctx, folder.Key+"/metadata", historyPrefix)
+		names, err := folder.Store.List(ctx, folder.Sub("metadata"), historyPrefix)
 		if err != nil {
 			yield(Past{}, err)
 			return
@@ -102,7 +102,7 @@ func History(ctx context.Context, folder store.Folder, id uuid.UUID, since time.
 		first, _ := slices.BinarySearch(names, historyName(max(since.UnixMilli(), 0)+1))
 		seen := map[[2]int64]bool{} // files overlap after a commit that failed
 		for _, name := range names[first:] {
-			file, err := readHistory(ctx, folder.Store, folder.Key+"/metadata/"+name)
+			file, err := readHistory(ctx, folder.Store, folder.Sub("metadata/"+name))
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				yield(Past{}, err)
 				return
