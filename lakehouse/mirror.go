@@ -40,6 +40,8 @@ func spell(terms []partition.Term) (texts []string) {
 type MergePlan struct {
 	// Plan's columns start with the source's.
 	Plan
+	// AddsDeleted is set if the table gets its DeletedColumn, for which the commit copies all rows.
+	AddsDeleted bool
 	// PartitionBy is how new rows are partitioned, and Repartitions is set if that is a change.
 	PartitionBy  []string
 	Repartitions bool
@@ -53,7 +55,8 @@ func (t *Table) PlanMerge(change Change, source *cdc.Table) (MergePlan, error) {
 		return MergePlan{}, t.blame(err)
 	}
 	return MergePlan{
-		Plan:        Plan{Columns: next.Fields.Select(change.Columns).Columns(), Rewrites: len(next.Replaced) > 0 || change.Amend != nil},
+		Plan:        Plan{Columns: next.Fields.Select(change.Columns).Columns(), Rewrites: len(next.Replaced) > 0},
+		AddsDeleted: t.addsDeleted(source),
 		PartitionBy: spell(layout.Terms), Repartitions: len(layout.Updates) > 0,
 	}, nil
 }
@@ -69,8 +72,9 @@ func (t *Table) planMirror(change Change, source *cdc.Table) (schema.Evolution, 
 
 // mirrorChange gives a change the columns that a mirror has for a source's.
 func (t *Table) mirrorChange(change Change, source *cdc.Table) Change {
-	change.Columns = MirrorColumns(source)
-	if source.Deletes == cdc.SoftDeletes && t.fields.Index(DeletedColumn) < 0 && t.version.Metadata.CurrentSnapshot() != nil {
+	change.Columns = source.Columns
+	if t.addsDeleted(source) {
+		change.Columns = append(slices.Clip(source.Columns), cdc.Column{Name: DeletedColumn, Type: cdc.Type{ID: cdc.Boolean}})
 		// Were it NULL in the older rows, WHERE NOT _cdc_deleted would lose them.
 		change.Amend = func(record arrow.RecordBatch) (arrow.RecordBatch, error) {
 			return record.SetColumn(record.Schema().FieldIndices(DeletedColumn)[0], booleans(int(record.NumRows()), 0))
@@ -79,12 +83,8 @@ func (t *Table) mirrorChange(change Change, source *cdc.Table) Change {
 	return change
 }
 
-// MirrorColumns returns the columns that a mirror needs for a source's rows.
-func MirrorColumns(source *cdc.Table) []cdc.Column {
-	if source.Deletes != cdc.SoftDeletes {
-		return source.Columns
-	}
-	return append(slices.Clip(source.Columns), cdc.Column{Name: DeletedColumn, Type: cdc.Type{ID: cdc.Boolean}})
+func (t *Table) addsDeleted(source *cdc.Table) bool {
+	return source.Deletes == cdc.SoftDeletes && t.fields.Index(DeletedColumn) < 0
 }
 
 // Merge is Commit for a table that holds each key's latest row. It takes the columns, the rows and the partitioning

@@ -248,31 +248,25 @@ func (m *merge) markOthers(ctx context.Context, replaced []keyindex.Place, out *
 	for i := range all {
 		all[i] = i
 	}
-	for _, file := range m.stored.rows.Data {
-		if m.stored.rows.Count(file) == 0 {
-			continue
+	mark := func(record arrow.RecordBatch, place keyindex.Place) (err error) {
+		var picks []gather.Pick
+		for row := range int32(record.NumRows()) {
+			if _, isReplaced := slices.BinarySearch(replaced, place); !isReplaced && m.stored.keys.IsLive(place) {
+				picks = append(picks, gather.Pick{Row: row})
+			}
+			place++
 		}
-		place := keyindex.At(m.stored.byLocation[file.FilePath()].number, 0)
-		for record, err := range m.stored.read(ctx, file, all) {
-			if err != nil {
-				return err
-			}
-			var picks []gather.Pick
-			for row := range int32(record.NumRows()) {
-				if _, isReplaced := slices.BinarySearch(replaced, place); !isReplaced && m.stored.keys.IsLive(place) {
-					picks = append(picks, gather.Pick{Row: row})
-				}
-				place++
-			}
-			if record, err = gather.Record([]arrow.RecordBatch{record}, picks); err != nil {
-				return err
-			}
-			if record, err = record.SetColumn(m.fields.Index(DeletedColumn), booleans(len(picks), 0xff)); err != nil {
-				return err
-			}
-			if err := out.addAll(ctx, record); err != nil {
-				return err
-			}
+		if record, err = gather.Record([]arrow.RecordBatch{record}, picks); err != nil {
+			return err
+		}
+		if record, err = record.SetColumn(m.fields.Index(DeletedColumn), booleans(len(picks), 0xff)); err != nil {
+			return err
+		}
+		return out.addAll(ctx, record)
+	}
+	for _, file := range m.stored.rows.Data {
+		if err := m.stored.readAll(ctx, m.stored.byLocation[file.FilePath()], all, mark); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -199,12 +199,12 @@ func (s *storedRows) readKeys(ctx context.Context, files []*indexedFile) error {
 		entries, finished = entries[:0], nil
 		return failure
 	}
-	take := func(file *indexedFile, record arrow.RecordBatch, first uint32) error {
+	take := func(record arrow.RecordBatch, first keyindex.Place) error {
 		keyOf := s.keysOf(record.Columns())
 		mutex.Lock()
 		defer mutex.Unlock()
 		for row := range int(record.NumRows()) {
-			if place := keyindex.At(file.number, first+uint32(row)); s.keys.IsLive(place) {
+			if place := first + keyindex.Place(row); s.keys.IsLive(place) {
 				if key, ok := keyOf(row); ok {
 					entries = append(entries, keyindex.Entry{Key: key, Place: place})
 				}
@@ -222,15 +222,8 @@ func (s *storedRows) readKeys(ctx context.Context, files []*indexedFile) error {
 			if err := readCtx.Err(); err != nil {
 				return err
 			}
-			var first uint32
-			for record, err := range s.read(readCtx, file.File, s.key) {
-				if err == nil {
-					err = take(file, record, first)
-				}
-				if err != nil {
-					return err
-				}
-				first += uint32(record.NumRows())
+			if err := s.readAll(readCtx, file, s.key, take); err != nil {
+				return err
 			}
 			mutex.Lock()
 			defer mutex.Unlock()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"sidereal/lakehouse/internal/gather"
 	"sidereal/lakehouse/internal/keyindex"
 	"sidereal/lakehouse/internal/schema"
-	"sidereal/lakehouse/internal/snapshot"
 	"sidereal/lakehouse/internal/store"
 )
 
@@ -72,32 +70,49 @@ func (s *storedRows) compare(a, b keyindex.Place) int {
 	return cmp.Or(cmp.Compare(f.Sequence, g.Sequence), cmp.Compare(f.FilePath(), g.FilePath()), cmp.Compare(a.Row(), b.Row()))
 }
 
-// read yields some fields of a file's rows, the deleted ones too, but nothing of a file that has no others.
-func (s *storedRows) read(ctx context.Context, file snapshot.File, fields []int) iter.Seq2[arrow.RecordBatch, error] {
+// read visits some fields of a file's rows, the deleted ones too, with the place of each record's first.
+// It passes over the row groups, and the rest of one, of whose places [from, to) none is wanted.
+func (s *storedRows) read(ctx context.Context, file *indexedFile, fields []int, wants func(from, to keyindex.Place) bool, visit func(arrow.RecordBatch, keyindex.Place) error) error {
 	var r rewrite
 	var stored schema.Fields
 	for _, field := range fields {
 		r.Fields, stored = append(r.Fields, s.Fields[field]), append(stored, s.storedField(field))
 	}
 	arrowSchema := (&cdc.Table{Columns: r.Fields.Columns()}).ArrowSchema()
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		if s.rows.Count(file) == 0 {
-			return
+	groups, err := datafile.Open(ctx, s.folder, file.DataFile, stored)
+	if err != nil {
+		return err
+	}
+	for _, group := range groups {
+		from := keyindex.At(file.number, uint32(group.First))
+		to := from + keyindex.Place(group.Rows)
+		if !wants(from, to) {
+			continue
 		}
-		var count int64
-		for record, err := range datafile.Read(ctx, s.folder, file, stored) {
+		for record, err := range group.Read(ctx) {
 			if err == nil {
-				count += record.NumRows()
 				record, err = r.convert(record, stored, arrowSchema)
 			}
-			if !yield(record, err) || err != nil {
-				return
+			if err == nil {
+				err = visit(record, from)
+			}
+			if err != nil {
+				return err
+			}
+			if from += keyindex.Place(record.NumRows()); !wants(from, to) {
+				break
 			}
 		}
-		if count != file.Count() {
-			yield(nil, fmt.Errorf("data file %s holds %d of its %d rows", file.FilePath(), count, file.Count()))
-		}
 	}
+	return nil
+}
+
+// readAll is read for every row of a file, unless all are deleted.
+func (s *storedRows) readAll(ctx context.Context, file *indexedFile, fields []int, visit func(arrow.RecordBatch, keyindex.Place) error) error {
+	if s.rows.Count(file.File) == 0 {
+		return nil
+	}
+	return s.read(ctx, file, fields, func(_, _ keyindex.Place) bool { return true }, visit)
 }
 
 // wantedRow is a stored row, and a number by which the caller knows it.
@@ -109,29 +124,23 @@ type wantedRow struct {
 // fetch reads some fields of live rows, each file once. It visits each record that holds any, with those rows and where in it they are.
 func (s *storedRows) fetch(ctx context.Context, wanted []wantedRow, fields []int, visit func(arrow.RecordBatch, []wantedRow, []gather.Pick) error) error {
 	slices.SortFunc(wanted, func(a, b wantedRow) int { return cmp.Compare(a.place, b.place) })
+	wants := func(_, to keyindex.Place) bool { return len(wanted) > 0 && wanted[0].place < to }
 	for len(wanted) > 0 {
 		file := s.byNumber[wanted[0].place.File()]
-		first := keyindex.At(file.number, 0)
-		inFile := func() bool { return len(wanted) > 0 && wanted[0].place.File() == file.number }
-		for record, err := range s.read(ctx, file.File, fields) {
-			if err != nil {
-				return err
-			}
-			end := first + keyindex.Place(record.NumRows())
+		if err := s.read(ctx, file, fields, wants, func(record arrow.RecordBatch, first keyindex.Place) error {
 			var picks []gather.Pick
-			for len(picks) < len(wanted) && wanted[len(picks)].place < end {
+			for len(picks) < len(wanted) && wanted[len(picks)].place < first+keyindex.Place(record.NumRows()) {
 				picks = append(picks, gather.Pick{Row: int32(wanted[len(picks)].place - first)})
 			}
-			if len(picks) > 0 {
-				if err := visit(record, wanted[:len(picks)], picks); err != nil {
-					return err
-				}
+			some := wanted[:len(picks)]
+			if wanted = wanted[len(picks):]; len(some) == 0 {
+				return nil
 			}
-			if first, wanted = end, wanted[len(picks):]; !inFile() {
-				break
-			}
+			return visit(record, some, picks)
+		}); err != nil {
+			return err
 		}
-		if inFile() {
+		if len(wanted) > 0 && wanted[0].place.File() == file.number {
 			return fmt.Errorf("data file %s has no row %d", file.FilePath(), wanted[0].place.Row())
 		}
 	}

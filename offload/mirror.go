@@ -46,7 +46,7 @@ func (m mirror) apply(ctx context.Context, changes *cdc.Changes) error {
 		change, plan, err := m.plan(now, changes.Table, changes.Drops)
 		if err != nil {
 			return nil, err
-		} else if plan.Rewrites && !mayRewrite {
+		} else if (plan.Rewrites || plan.AddsDeleted && now.stored) && !mayRewrite {
 			return nil, errRewrites
 		}
 		return m.merge(ctx, now, change, unseen, contents{key: keyNames(changes.Table, plan.Columns), holdings: held})
@@ -111,11 +111,15 @@ func (s *state) unseen(changes *cdc.Changes) (holdings, *cdc.Changes, error) {
 // plan returns the change that gives the table the source's shape.
 func (m mirror) plan(now *state, source *cdc.Table, drops []cdc.Drop) (lakehouse.Change, lakehouse.MergePlan, error) {
 	change := alteration(now.table, source, slices.DeleteFunc(slices.Clone(drops), func(d cdc.Drop) bool { return now.holdings.covers(d.Origin) }))
-	if now.stored && !now.keepsKey(change, source) {
-		return change, lakehouse.MergePlan{}, m.errChangedKey(now.key, source)
-	}
-	plan, err := now.table.PlanMerge(change, source)
+	plan, err := now.planMerge(m.sink.database, change, source)
 	return change, plan, err
+}
+
+func (s *state) planMerge(database string, change lakehouse.Change, source *cdc.Table) (lakehouse.MergePlan, error) {
+	if s.stored && !s.keepsKey(change, source) {
+		return lakehouse.MergePlan{}, errChangedKey(database, s.key, source)
+	}
+	return s.table.PlanMerge(change, source)
 }
 
 // keepsKey reports whether the columns of the table's key are, after a change, those of the source's, in any order.
@@ -132,7 +136,7 @@ func (s *state) keepsKey(change lakehouse.Change, source *cdc.Table) bool {
 	})
 }
 
-func (m mirror) errChangedKey(stored []string, source *cdc.Table) error {
+func errChangedKey(database string, stored []string, source *cdc.Table) error {
 	was, now := strings.Join(stored, ", "), strings.Join(keyNames(source, source.Columns), ", ")
 	problem := fmt.Sprintf("has its rows by the key (%s), and the source's key is now (%s)", was, now)
 	if len(source.Key) == 0 {
@@ -140,8 +144,7 @@ func (m mirror) errChangedKey(stored []string, source *cdc.Table) error {
 	} else if strings.EqualFold(was, now) {
 		problem = fmt.Sprintf("would be left without a column of its key (%s)", was)
 	}
-	return fault.Setupf("%s %s; keep the old key by `primary_key` or `rename_columns`, or give the table a new `name` to start a new mirror",
-		label(m.sink.database, m.name), problem)
+	return fault.Setupf("%s: %w", label(database, source.Name), fmt.Errorf("it %s; keep the old key by `primary_key` or `rename_columns`, or give the table a new `name` to start a new mirror", problem))
 }
 
 func (m mirror) merge(ctx context.Context, now *state, change lakehouse.Change, changes *cdc.Changes, after contents) (*state, error) {

@@ -59,7 +59,7 @@ func (s *sink) hasMirror(ctx context.Context, table *cdc.Table) (bool, error) {
 	if err != nil && !fault.IsSetup(err) { // a table that is no mirror is none of this one's business
 		return false, err
 	} else if found != nil {
-		return false, s.mirror(table).errChangedKey(held.key, table)
+		return false, errChangedKey(s.database, held.key, table)
 	}
 	s.unmirrored.Store(table.Name, true)
 	return false, nil

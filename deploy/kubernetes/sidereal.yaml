@@ -126,7 +126,12 @@ spec:
             - name: secrets
               mountPath: /run/secrets/sidereal
               readOnly: true
+            - name: index
+              mountPath: /var/tmp
       volumes:
+        # For the key indexes of a lake's mirrors, past their share of --memory.
+        - name: index
+          emptyDir: {}
         - name: config
           configMap:
             name: sidereal

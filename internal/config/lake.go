@@ -40,9 +40,6 @@ func readLake(s *section) *plan.Lake {
 		tls.needsTLSURL("write https:// in `endpoint`", sink.S3.Endpoint)
 	}
 	readMirror(s, sink)
-	if memory := s.get("index_memory"); memory.given() {
-		sink.Sink.IndexBytes = memory.size(1)
-	}
 	sink.Sink.Upkeep.UpkeepPolicy = readUpkeep(s.get("upkeep").section())
 	sink.Catalog = readCatalog(s.get("catalog").section())
 	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)

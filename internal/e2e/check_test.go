@@ -207,9 +207,10 @@ func TestCheckOfACleanSetUpFindsNothingWritesNothingAndShowsTheDDLOfRun(t *testi
 			t.Errorf("run has issued %q", issued)
 		}
 	}
-	checkThenRun(simple, "db.t_changelog: create with id INT, v STRING, and the _cdc_ columns")
+	checkThenRun(simple, "db.t: create with id INT, v STRING, with a row per (id)", "db.t_changelog: create with id INT, v STRING, and the _cdc_ columns")
 	r.publish(topic, unbatched, withKey("31", event("t", "c", "", `{"id":31,"w":"v31","n":1}`)))
-	checkThenRun(`{primary_key: [id], columns: "id INT, w STRING, n INT", rename_columns: {v: w}}`, "db.t_changelog: rename v to w", "db.t_changelog: add n INT")
+	checkThenRun(`{primary_key: [id], columns: "id INT, w STRING, n INT", rename_columns: {v: w}, partition_by: [bucket(4, id)]}`,
+		"db.t: rename v to w", "db.t: add n INT", "db.t: partition new rows by bucket(4, id)", "db.t_changelog: rename v to w", "db.t_changelog: add n INT")
 }
 
 func TestCheckLeavesARunningJobAlone(t *testing.T) {
@@ -293,7 +294,7 @@ func TestCheckReportsManyProblemsAtOnce(t *testing.T) {
 		"error: topic "+main+", message …:5:0: not a Debezium event",
 		"error: source table other.twin: …table twin, like app.twin",
 		"error: topic "+main+", message …:9:0…on_truncate",
-		`error: lake table db.old_changelog: column "a"`, `error: lake table db.old_changelog: column "b"`,
+		`error: lake table db.old…db.old_changelog: column "a"`, `error: lake table db.old…db.old_changelog: column "b"`,
 		"error: topic "+spread+`: the key id="7" of table spread is on partition 0…partition 1`,
 		"warning: topic "+keyless+": it has partitions, and messages without a key",
 		"warning: rule 1…typo…matches no table", "warning: rule 6…an earlier rule",

@@ -58,6 +58,10 @@ func TestReleaseManifestRunsTheMainJobInShards(t *testing.T) {
 	var config, mounts []string
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v core.Volume) bool { return v.Name == mount.Name })]
+		if volume.EmptyDir != nil {
+			r.equal("the writable folder, which is the default index_dir", "/var/tmp", mount.MountPath)
+			continue
+		}
 		if volume.Secret != nil {
 			i.write(mount.MountPath+"/starrocks-password", password, os.FileMode(*volume.Secret.DefaultMode))
 			config = append(config, mount.MountPath, i.root+mount.MountPath)
