@@ -106,7 +106,9 @@ func (r *mirrorRun) write() {
 	var failures [2]error
 	for _, writer := range [][]int{{0}, {0}, {1}, {0, 1}}[r.random.IntN(4)] {
 		changes := r.batch(r.ends[max(doneEnds-1-r.random.IntN(3), 0)], len(r.log))
-		racing.Go(func() { failures[writer] = persist(func() error { return laketest.Prepare(r, r.sinks[writer], changes) }) })
+		racing.Go(func() {
+			failures[writer] = persist(func() error { return laketest.Prepare(r, r.sinks[writer], changes) })
+		})
 	}
 	racing.Wait()
 	laketest.Must(r, errors.Join(failures[:]...))
@@ -215,7 +217,7 @@ func TestMirrorFollowsItsModelOnAFailingStore(t *testing.T) {
 	proxy, err := faultproxy.HTTP(config.S3.Endpoint, func(faultproxy.Request) faultproxy.Verdict {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if cutsLeft == 0 && random.IntN(150) == 0 {
+		if cutsLeft == 0 && random.IntN(60) == 0 {
 			cutsLeft, outages = 8, outages+1
 		}
 		if cutsLeft == 0 {
@@ -227,7 +229,7 @@ func TestMirrorFollowsItsModelOnAFailingStore(t *testing.T) {
 	laketest.Must(t, err)
 	defer proxy.Close()
 	config.S3.Endpoint = proxy.URL()
-	runMirror(t, 6, 20, direct, laketest.Open(t, config))
+	runMirror(t, 6, 12, direct, laketest.Open(t, config))
 	if mutex.Lock(); outages < 3 {
 		t.Errorf("the store has failed only %d times", outages)
 	}

@@ -151,15 +151,18 @@ func TestEveryTypeIsPartitionedByEveryTransformThatIcebergAllows(t *testing.T) {
 			table.Name = "orders"
 			m := newMirrored(t)
 			var terms []string
+			var specs [][]string
 			for _, column := range table.Columns {
 				table.PartitionBy = []string{fmt.Sprintf(transform, "`"+column.Name+"`")}
-				if slices.Contains(types, column.Type.ID) {
+				if column.Type.ID == cdc.Decimal && slices.Contains(types, cdc.Decimal) {
+					specs = append(specs, table.PartitionBy)
+				} else if slices.Contains(types, column.Type.ID) {
 					terms = append(terms, table.PartitionBy[0])
 				} else {
 					laketest.WantSetup(t, laketest.Prepare(t, m.sink, laketest.Inserts(&table, 0, record)), "does not allow", column.Name)
 				}
 			}
-			for table.PartitionBy = range slices.Chunk(terms, 16) {
+			for _, table.PartitionBy = range slices.AppendSeq(specs, slices.Chunk(terms, 16)) {
 				for range 2 { // the second time, each row replaces itself
 					laketest.Must(t, laketest.Prepare(t, m.sink, laketest.Inserts(new(table), m.entry, record)))
 					m.entry += record.NumRows()
@@ -234,6 +237,13 @@ func TestPartitionColumnIsRenamedRewrittenAndDropped(t *testing.T) {
 	m.compact()
 	m.holds(`{"id":1,"_cdc_retired_2":null,"_cdc_retired_3":"x"}`, `{"id":3,"_cdc_retired_2":3,"_cdc_retired_3":"3"}`, `{"id":4,"_cdc_retired_2":null,"_cdc_retired_3":null}`)
 	laketest.WantSetup(t, laketest.Prepare(t, m.sink, m.changes(m.shape("id INT, a_identity INT"), `{"id":5}`)), `"a_identity"`, "`exclude_columns`")
+}
+
+func TestTwoDecimalPartitionValuesAreRefused(t *testing.T) {
+	m := newMirrored(t)
+	const columns = "id INT, a DECIMAL(4,2), b DECIMAL(9,0)"
+	laketest.WantSetup(t, laketest.Prepare(t, m.sink, m.changes(m.shape(columns, "a", "truncate(10, b)"), `{"id":1}`)), "only one term may give a DECIMAL")
+	m.write(m.shape(columns, "a", "bucket(10, b)"), `{"id":1}`)
 }
 
 func TestValueWithoutAPartitionIsRefused(t *testing.T) {

@@ -27,9 +27,12 @@ func PartitionOf(metadata table.Metadata, file iceberg.DataFile) (Partition, err
 func (p Partition) Key() string {
 	key := fmt.Append(nil, p.Spec.ID())
 	for _, field := range p.Spec.Fields() {
-		if value := p.Values[field.FieldID]; value == nil {
+		switch value := p.Values[field.FieldID].(type) {
+		case nil:
 			key = append(key, " null"...)
-		} else {
+		case float32: // as it reads once its column is promoted
+			key = fmt.Appendf(key, " %q", fmt.Sprint(float64(value)))
+		default:
 			key = fmt.Appendf(key, " %q", fmt.Sprint(value))
 		}
 	}
