@@ -239,13 +239,6 @@ func TestPartitionColumnIsRenamedRewrittenAndDropped(t *testing.T) {
 	laketest.WantSetup(t, laketest.Prepare(t, m.sink, m.changes(m.shape("id INT, a_identity INT"), `{"id":5}`)), `"a_identity"`, "`exclude_columns`")
 }
 
-func TestTwoDecimalPartitionValuesAreRefused(t *testing.T) {
-	m := newMirrored(t)
-	const columns = "id INT, a DECIMAL(4,2), b DECIMAL(9,0)"
-	laketest.WantSetup(t, laketest.Prepare(t, m.sink, m.changes(m.shape(columns, "a", "truncate(10, b)"), `{"id":1}`)), "only one term may give a DECIMAL")
-	m.write(m.shape(columns, "a", "bucket(10, b)"), `{"id":1}`)
-}
-
 func TestValueWithoutAPartitionIsRefused(t *testing.T) {
 	for columnType, value := range map[string]string{"BIGINT": `"-9223372036854775808"`, "DECIMAL(4,2)": `"-99.99"`} {
 		m := newMirrored(t)

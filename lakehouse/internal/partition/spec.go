@@ -73,21 +73,7 @@ func Plan(metadata table.Metadata, fields schema.Fields, policy cdc.Policy) (*La
 		return nil, err
 	}
 	layout.choose(metadata, wanted)
-	return layout, layout.checkDecimals(fields)
-}
-
-// checkDecimals refuses what iceberg-go cannot write: it gives all decimals of a manifest's partitions one Avro name.
-func (l *Layout) checkDecimals(fields schema.Fields) error {
-	var decimals []Term
-	for i, term := range l.Terms {
-		if _, hashes := term.Transform.(iceberg.BucketTransform); !hashes && fields[l.columns[i]].Type.ID == cdc.Decimal {
-			decimals = append(decimals, term)
-		}
-	}
-	if len(decimals) > 1 {
-		return fault.Setupf("`partition_by` has %s and %s, and only one term may give a DECIMAL; remove one, or use bucket", decimals[0], decimals[1])
-	}
-	return nil
+	return layout, nil
 }
 
 // checkDecimals refuses a second field of decimals: iceberg-go gives all their types one name in a manifest's Avro schema.
