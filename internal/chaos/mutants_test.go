@@ -36,7 +36,7 @@ func TestFaultsExposeABrokenLake(t *testing.T) {
 			"held, isNew, count := s.holdings.admit(changes.Origins)",
 			"held, isNew, count := s.holdings.admit(changes.Origins)\n isNew, count = slices.Repeat([]bool{true}, len(isNew)), count+1",
 			pause, "moved backwards in mirror table"},
-		{"a mirror skips deletes", "lakehouse/mirror.go",
+		{"a mirror skips deletes", "lakehouse/mirror_fold.go",
 			"rows[i] = op.Row", "if rows[i] = op.Row; op.Action == fold.Delete { rows[i] = ops[0].Row }", fault.stallCompactor, "lost in mirror table"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
