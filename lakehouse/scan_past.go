@@ -17,37 +17,76 @@ import (
 
 // state returns the fields and manifests of the snapshot that a scan asks for.
 func (t *Table) state(ctx context.Context, options ScanOptions) (fields schema.Fields, manifests []iceberg.ManifestFile, err error) {
-	metadata := t.version.Metadata
 	var chosen *table.Snapshot
 	switch {
 	case options.Snapshot != 0:
-		if chosen = metadata.SnapshotByID(options.Snapshot); chosen == nil {
-			return nil, nil, fault.Setupf("it has no snapshot %d, which has expired or never was one of this table; %s", options.Snapshot, describeOldest(metadata))
-		}
+		chosen, err = t.snapshotByID(ctx, options.Snapshot)
 	case !options.AsOf.IsZero():
-		if chosen, err = snapshotAsOf(metadata, options.AsOf); err != nil {
-			return nil, nil, err
-		}
+		chosen, err = t.snapshotAsOf(ctx, options.AsOf)
 	default:
 		manifests, err = t.currentManifests(ctx)
 		return t.fields, manifests, err
 	}
-	if fields, err = schema.AsOf(metadata, chosen); err != nil {
+	if err != nil {
+		return nil, nil, err
+	}
+	if fields, err = schema.AsOf(t.version.Metadata, chosen); err != nil {
 		return nil, nil, err
 	}
 	manifests, err = snapshot.Manifests(ctx, t.folder, chosen)
 	return fields, manifests, err
 }
 
+func (t *Table) snapshotByID(ctx context.Context, id int64) (*table.Snapshot, error) {
+	if found := t.version.Metadata.SnapshotByID(id); found != nil {
+		return found, nil
+	}
+	for past, err := range t.pastSnapshots(ctx, time.UnixMilli(0)) {
+		if err != nil {
+			return nil, err
+		} else if past.Snapshot.SnapshotID == id {
+			return &past.Snapshot, nil
+		}
+	}
+	oldest, err := t.oldestSnapshot(ctx)
+	return nil, cmp.Or(err, fault.Setupf("snapshot %d has expired, or never was one of this table; %s", id, describeOldest(oldest)))
+}
+
 // snapshotAsOf returns the snapshot that was the current one at a time.
-func snapshotAsOf(metadata table.Metadata, at time.Time) (*table.Snapshot, error) {
+func (t *Table) snapshotAsOf(ctx context.Context, at time.Time) (*table.Snapshot, error) {
+	found, next := loggedAt(t.version.Metadata, at)
+	if found != nil {
+		return found, nil
+	}
+	for past, err := range t.pastSnapshots(ctx, at) {
+		if err != nil {
+			return nil, err
+		} else if past.From <= at.UnixMilli() {
+			return &past.Snapshot, nil
+		}
+		next = &past.Snapshot
+		break
+	}
+	switch oldest, err := t.oldestSnapshot(ctx); {
+	case err != nil:
+		return nil, err
+	case oldest == nil, oldest.SequenceNumber <= 1 && oldest.ParentSnapshotID == nil && at.UnixMilli() < oldest.TimestampMs:
+		return nil, fault.Setupf("it had no snapshot yet at %s; %s", snapshotTime(at), describeOldest(oldest))
+	case next != nil && oldest.TimestampMs <= at.UnixMilli():
+		return nil, fault.Setupf("its snapshot of %s has expired; the next one left is %s, and %s", snapshotTime(at), describeSnapshot(next), describeOldest(oldest))
+	default:
+		return nil, fault.Setupf("its snapshot of %s has expired; %s; `upkeep.history` says how long snapshots stay", snapshotTime(at), describeOldest(oldest))
+	}
+}
+
+// loggedAt returns what a table's own log knows of the snapshot that was current at a time, and of the one after it. Either may be nil.
+func loggedAt(metadata table.Metadata, at time.Time) (found, next *table.Snapshot) {
 	log := slices.Collect(metadata.SnapshotLogs())
 	// Writers' clocks differ, so the times need not ascend.
 	last := len(log) - 1
 	for last >= 0 && log[last].TimestampMs > at.UnixMilli() {
 		last--
 	}
-	var found, next *table.Snapshot
 	if last >= 0 {
 		found = metadata.SnapshotByID(log[last].SnapshotID)
 	}
@@ -55,33 +94,43 @@ func snapshotAsOf(metadata table.Metadata, at time.Time) (*table.Snapshot, error
 		next = metadata.SnapshotByID(log[last+1].SnapshotID)
 	}
 	// Expiry can leave an old snapshot, such as a tagged one, and take those after it out of the log.
-	gap := next != nil && next.ParentSnapshotID != nil && metadata.SnapshotByID(*next.ParentSnapshotID) == nil
-	switch {
-	case found != nil && (!gap || log[last].TimestampMs == at.UnixMilli()):
-		return found, nil
-	case found != nil:
-		return nil, fault.Setupf("its snapshot of %s has expired; the next one left is %s", snapshotTime(at), describeSnapshot(next))
-	case last < 0 && (len(log) == 0 || next != nil && next.SequenceNumber <= 1):
-		return nil, fault.Setupf("it had no snapshot yet at %s; %s", snapshotTime(at), describeOldest(metadata))
+	if found != nil && next != nil && next.SequenceNumber > found.SequenceNumber+1 && log[last].TimestampMs < at.UnixMilli() &&
+		(next.ParentSnapshotID == nil || metadata.SnapshotByID(*next.ParentSnapshotID) == nil) {
+		return nil, next
 	}
-	return nil, fault.Setupf("its snapshots up to %s have expired; %s", snapshotTime(at), describeOldest(metadata))
+	return found, next
 }
 
-func describeOldest(metadata table.Metadata) string {
-	snapshots := metadata.Snapshots()
+// oldestSnapshot returns the oldest that can be read, or nil.
+func (t *Table) oldestSnapshot(ctx context.Context) (*table.Snapshot, error) {
+	snapshots := slices.Clone(t.version.Metadata.Snapshots())
+	for past, err := range t.pastSnapshots(ctx, time.UnixMilli(0)) {
+		if err != nil {
+			return nil, err
+		}
+		snapshots = append(snapshots, past.Snapshot)
+		break
+	}
 	if len(snapshots) == 0 {
-		return "it has none"
+		return nil, nil
 	}
-	oldest := slices.MinFunc(snapshots, byAge)
-	return "the oldest one left is " + describeSnapshot(&oldest)
+	return new(slices.MinFunc(snapshots, func(a, b table.Snapshot) int {
+		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
+	})), nil
 }
 
-func byAge(a, b table.Snapshot) int {
-	return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
+func describeOldest(oldest *table.Snapshot) string {
+	if oldest == nil {
+		return "the table has none"
+	}
+	return "the oldest one left is " + describeSnapshot(oldest)
 }
 
 func describeSnapshot(s *table.Snapshot) string {
 	return fmt.Sprintf("%d, of %s", s.SnapshotID, snapshotTime(time.UnixMilli(s.TimestampMs)))
 }
 
-func snapshotTime(at time.Time) string { return at.UTC().Format("2006-01-02T15:04:05.000Z") }
+// SnapshotTimeLayout spells a snapshot's time in UTC so exactly that a scan as of it finds that snapshot.
+const SnapshotTimeLayout = "2006-01-02T15:04:05.000Z"
+
+func snapshotTime(at time.Time) string { return at.UTC().Format(SnapshotTimeLayout) }

@@ -168,20 +168,21 @@ func (s *lakeScan) readOptions(given func(flag string) bool) (err error) {
 	case given("snapshot") && s.options.Snapshot == 0:
 		return fault.Setupf("--snapshot is 0; give an id that `sidereal lake snapshots` lists")
 	case given("as-of"):
-		s.options.AsOf, err = parseAsOf(s.asOf)
+		s.options.AsOf, err = parseMoment("as-of", s.asOf)
 	}
 	return err
 }
 
-func parseAsOf(text string) (time.Time, error) {
+// parseMoment reads the value of a flag that takes a time, or how long ago that was.
+func parseMoment(flag, text string) (time.Time, error) {
 	if start, err := config.ParseStart(text); err == nil && !start.Time.IsZero() {
 		return start.Time, nil
 	}
-	if ago, err := time.ParseDuration(strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(text, " ", "")), "ago")); err == nil && ago != 0 {
-		return time.Now().Add(-ago.Abs()), nil
+	if age, err := config.ParseAge(strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(text), "ago"), "-")); err == nil {
+		return time.Now().Add(-age), nil
 	}
-	return time.Time{}, fault.Setupf("--as-of is %q; give a time with its zone, as in 2026-03-01T08:00:00Z or 2026-03-01T09:00:00+01:00, "+
-		"or how long ago, as in 90m or 48h", text)
+	return time.Time{}, fault.Setupf("--%s is %q; give a time with its zone, as in 2026-03-01T08:00:00Z or 2026-03-01T09:00:00+01:00, "+
+		"or how long ago, as in 90m or 2d", flag, text)
 }
 
 type (

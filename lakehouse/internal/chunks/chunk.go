@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -47,7 +49,8 @@ func Split(stored []byte, described *metadata.ColumnChunkMetaData) (*Chunk, erro
 	reader := new(thrift.CompactProtocol).NewReaderFromBytes(nil)
 	decoder := thrift.NewDecoder(reader)
 	var header format.PageHeader
-	for values := int64(0); values < described.NumValues(); {
+	var values int64
+	for stored = stored[:min(int64(len(stored)), described.TotalCompressedSize())]; values < described.NumValues(); {
 		header = format.PageHeader{}
 		reader.ResetBytes(stored)
 		if err := decoder.Decode(&header); err != nil {
@@ -74,7 +77,20 @@ func Split(stored []byte, described *metadata.ColumnChunkMetaData) (*Chunk, erro
 			c.DecodedBytes += int64(p.values) * int64(c.dictionary.bodyBytes) / int64(max(c.dictionary.values, 1))
 		}
 	}
+	// No checksum covers a page's header, so it is held against the footer.
+	if values != described.NumValues() || !c.hasEncodings(described.EncodingStats()) {
+		return nil, fmt.Errorf("%w: its header disagrees with the footer", errDamaged)
+	}
 	return c, nil
+}
+
+// hasEncodings reports whether each data page's encoding is listed, if any are.
+func (c *Chunk) hasEncodings(listed []metadata.PageEncodingStats) bool {
+	return len(listed) == 0 || !slices.ContainsFunc(c.pages, func(p page) bool {
+		return !slices.ContainsFunc(listed, func(s metadata.PageEncodingStats) bool {
+			return format.PageType(s.PageType) != format.DictionaryPage && s.Encoding == parquet.Encoding(p.encoding)
+		})
+	})
 }
 
 func pageOf(header *format.PageHeader, body []byte) (page, error) {

@@ -58,7 +58,7 @@ func AsOf(metadata table.Metadata, snapshot *table.Snapshot) (Fields, error) {
 }
 
 // KeepFormerTypes takes the properties that a commit is about to set, TypesProperty among them, and adds what AsOf
-// needs of the types that this replaces. It forgets those that no snapshot has any more.
+// needs of the types that this replaces. Like the table's schemas, they outlive the snapshots in its metadata.
 func KeepFormerTypes(metadata table.Metadata, properties iceberg.Properties) error {
 	if properties[TypesProperty] == metadata.Properties()[TypesProperty] {
 		return nil
@@ -74,10 +74,7 @@ func KeepFormerTypes(metadata table.Metadata, properties iceberg.Properties) err
 	if maps.DeleteFunc(replaced, func(id int, t string) bool { return next[id] == t }); len(replaced) == 0 {
 		return nil
 	}
-	snapshots := metadata.Snapshots()
-	former.Changes = slices.DeleteFunc(append(former.Changes, typeChange{metadata.LastSequenceNumber(), replaced}), func(c typeChange) bool {
-		return !slices.ContainsFunc(snapshots, func(s table.Snapshot) bool { return s.SequenceNumber <= c.Until })
-	})
+	former.Changes = append(former.Changes, typeChange{metadata.LastSequenceNumber(), replaced})
 	text, err := json.Marshal(former)
 	properties[formerTypesProperty] = string(text)
 	return err
