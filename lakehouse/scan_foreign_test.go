@@ -80,7 +80,7 @@ func TestOtherWritersFilesReadBack(t *testing.T) {
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
-			shape, rows := &cdc.Table{Name: fmt.Sprint("t", seed)}, 1+random.IntN([]int{9, 300, 300, 20_000}[seed%4])
+			shape, rows := &cdc.Table{Name: fmt.Sprint("t", seed)}, 1+random.IntN([]int{9, 300, 300, 300, 2000, 20_000}[seed%6])
 			var columns []arrow.Array
 			for len(columns) < 8 {
 				columnType := laketest.RandomType(random)

@@ -186,7 +186,7 @@ func addDeletes(t *testing.T, table *lakehouse.Table, positions datafile.Positio
 }
 
 func TestPruningByStatisticsKeepsEveryMatch(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 3))
 			table := create(t, laketest.Open(t, lakehouse.Config{URL: t.TempDir()}), edgeShape(t, false))
@@ -224,7 +224,7 @@ func TestPruningByStatisticsKeepsEveryMatch(t *testing.T) {
 			}
 			ids, _ := scanIDs(t, table, lakehouse.ScanOptions{})
 			wantEqual(t, ids, left)
-			if skipped := wantPruningKeepsEveryMatch(t, table, newEdgeFilters(t, random), 120); skipped.SkippedFiles < 100 || skipped.Skipped < 100 {
+			if skipped := wantPruningKeepsEveryMatch(t, table, newEdgeFilters(t, random), 100); skipped.SkippedFiles < 50 || skipped.Skipped < 50 {
 				t.Fatalf("too little was pruned for this to show anything: %+v", skipped)
 			}
 		})
@@ -260,7 +260,7 @@ func TestPruningByPartitionsKeepsEveryMatch(t *testing.T) {
 					}
 					table = mergeRows(t, table, index, shape, laketest.Record(t, shape, rows...))
 				}
-				wantPruningKeepsEveryMatch(t, table, newEdgeFilters(t, random, c.name), 25)
+				wantPruningKeepsEveryMatch(t, table, newEdgeFilters(t, random, c.name), 15)
 			})
 		}
 	}

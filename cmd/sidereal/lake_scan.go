@@ -28,6 +28,8 @@ type lakeScan struct {
 }
 
 var (
+	errInterrupted = errors.New("interrupted")
+
 	scanFormats = []string{"table", "jsonl", "csv", "parquet", "arrow"}
 	// scanFormatOfFile gives the format that a file name's extension stands for.
 	scanFormatOfFile = map[string]string{
@@ -122,7 +124,7 @@ func (s *lakeScan) run(cmd *cobra.Command, name string) error {
 		err = to.finish(errors.Join(printRows(out, columns, flushingAfterEach(records, out)), out.Flush()))
 	}
 	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted")
+		return errInterrupted
 	}
 	return err
 }

@@ -46,6 +46,7 @@ func newRootCommand() *cobra.Command {
 	}
 	lake.AddCommand(newLakeScanCommand(), newLakeSegmentsCommand())
 	lake.AddCommand(newLakeCompactCommand())
+	lake.AddCommand(newLakeTablesCommand(), newLakeSnapshotsCommand())
 	root.AddCommand(newControlCommands()...)
 	root.AddCommand(newInitCommand(), newCheckCommand())
 	root.AddCommand(newRunCommand(), newDecodeCommand(), newDLQCommand(), lake)
