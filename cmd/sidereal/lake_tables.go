@@ -144,7 +144,7 @@ func listTables(ctx context.Context, warehouse *lakehouse.Warehouse, database, t
 		}
 	}
 	for _, database := range databases {
-		tables, err := warehouse.Tables(ctx, database)
+		tables, err := warehouse.Candidates(ctx, database)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("database %s: %w", database, err))
 		}
