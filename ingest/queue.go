@@ -7,7 +7,8 @@ const (
 	// A consumer then starts with a queue of next to nothing, as the broker takes a queue's size for a
 	// count of entries, and gets a share once it has delivered busyMessages.
 	crowd, crowdedQueueSize, busyMessages = 32, 2, 2000
-	maxQueueSize                          = 8000
+	// maxQueueSize is twice the client's default. The collector visits several objects per queued message.
+	maxQueueSize = 2000
 	// messageOverhead is what the client allocates for a message beside its payload.
 	messageOverhead = 512
 )
