@@ -24,9 +24,10 @@ const (
 
 // scratch is shared by the columns of a file, which are written one after another.
 type scratch struct {
-	cells                     cells
-	words                     []int64
-	runs, encoded, compressed []byte
+	cells                               cells
+	words                               []int64
+	runs, encoded, compressed, narrowed []byte
+	narrower                            narrower
 }
 
 func (s *scratch) wordsFor(places []int32) []int64 {
@@ -67,6 +68,13 @@ type chunk struct {
 	pages                    [][]byte
 	indexedPages, plainPages int32
 	uncompressedBytes        int64
+	// The first page of narrow words is compressed both ways. The others are left to the narrower, unless it did much worse.
+	narrowerTried, narrowerLost bool
+}
+
+// isWide reports whether a value is stored in eight bytes.
+func (w *columnWriter) isWide() bool {
+	return w.storage.Kind() == parquet.Int64 || w.storage.Kind() == parquet.Double
 }
 
 func (w *columnWriter) startChunk() {
@@ -124,8 +132,12 @@ func (w *columnWriter) endPage() (err error) {
 		header.Encoding, s.encoded = format.RLEDictionary, append(append(s.encoded, byte(runs.BitWidth)), s.runs...)
 		c.indexedPages++
 	}
+	words := 0
+	if w.isWide() {
+		words = len(p.plain) / wordBytes
+	}
 	*p = openPage{repetitions: p.repetitions[:0], definitions: p.definitions[:0], plain: p.plain[:0], indexes: p.indexes[:0]}
-	page, err := w.seal(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, s.encoded)
+	page, err := w.seal(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, s.encoded, words)
 	c.pages = append(c.pages, page)
 	return err
 }
@@ -139,21 +151,35 @@ func (s *scratch) appendLevels(page, levels []byte, highest int) (_ []byte, err 
 	return append(binary.LittleEndian.AppendUint32(page, uint32(len(s.runs))), s.runs...), err
 }
 
+// compress takes a page that ends in so many values of eight bytes. The result is valid until the next page's.
+func (w *columnWriter) compress(page []byte, words int) (_ []byte, err error) {
+	s, c, isNarrow := w.scratch, &w.chunk, false
+	if !c.narrowerLost {
+		if s.narrowed, isNarrow = s.narrower.appendFrame(s.narrowed[:0], page, words); isNarrow && c.narrowerTried {
+			return s.narrowed, nil
+		}
+	}
+	if s.compressed, err = new(pageCodec).Encode(s.compressed, page); isNarrow {
+		c.narrowerTried, c.narrowerLost = true, 3*len(s.narrowed) > 4*len(s.compressed)
+	}
+	return s.compressed, err
+}
+
 // seal returns a page as it is stored, and counts it into the chunk's sizes.
-func (w *columnWriter) seal(header format.PageHeader, body []byte) (_ []byte, err error) {
-	s := w.scratch
-	if s.compressed, err = new(pageCodec).Encode(s.compressed, body); err != nil {
+func (w *columnWriter) seal(header format.PageHeader, body []byte, words int) ([]byte, error) {
+	compressed, err := w.compress(body, words)
+	if err != nil {
 		return nil, err
 	}
-	if max(len(body), len(s.compressed)) > math.MaxInt32 {
+	if max(len(body), len(compressed)) > math.MaxInt32 {
 		return nil, fmt.Errorf("a row has %d bytes of it, and a Parquet page holds less than 2 GiB", len(body))
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(s.compressed))
-	header.CRC = int32(crc32.ChecksumIEEE(s.compressed))
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(compressed))
+	header.CRC = int32(crc32.ChecksumIEEE(compressed))
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
 	w.chunk.uncompressedBytes += int64(len(head) + len(body))
-	w.chunk.bytes += int64(len(head) + len(s.compressed))
-	return slices.Concat(head, s.compressed), err
+	w.chunk.bytes += int64(len(head) + len(compressed))
+	return slices.Concat(head, compressed), err
 }
 
 // endChunk returns the chunk's pages, and describes them as stored from an offset on.
@@ -172,7 +198,7 @@ func (w *columnWriter) endChunk(offset int64) ([][]byte, format.ColumnMetaData, 
 			entries = w.appendPlainWords(nil, c.dictionary.keys)
 		}
 		header := format.DictionaryPageHeader{NumValues: int32(len(c.dictionary.keys)), Encoding: format.Plain}
-		page, err := w.seal(format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, entries)
+		page, err := w.seal(format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, entries, 0)
 		if err != nil {
 			return nil, described, err
 		}

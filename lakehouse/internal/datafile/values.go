@@ -132,7 +132,7 @@ func (w *columnWriter) addWords(words []int64) error {
 }
 
 func (w *columnWriter) appendPlainWords(plain []byte, words []int64) []byte {
-	if kind := w.storage.Kind(); kind == parquet.Int64 || kind == parquet.Double {
+	if w.isWide() {
 		// Every platform that sidereal is built for is little-endian, as Parquet is.
 		return append(plain, arrow.Int64Traits.CastToBytes(words)...)
 	}

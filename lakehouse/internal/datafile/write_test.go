@@ -37,7 +37,7 @@ type inventor struct {
 	*rand.Rand
 	// These change from one stretch of rows to the next, to reach each way into and out of a dictionary.
 	nullsIn8, distinct, longest int
-	hasNaNs                     bool
+	hasNaNs, isNarrow           bool
 	cells                       [][]parquet.Value
 }
 
@@ -98,6 +98,9 @@ func (n *inventor) invent(into array.Builder, t cdc.Type, leaf, repetition, defi
 func (n *inventor) scalar(into array.Builder, t cdc.Type) parquet.Value {
 	choice := n.IntN(n.distinct)
 	word := int64(rand.NewPCG(uint64(choice), 0).Uint64())
+	if n.isNarrow {
+		word = int64(uint32(word))
+	}
 	float := float64(word) / 1e9
 	if specials := []float64{0, math.Copysign(0, -1), math.Inf(1), math.Inf(-1)}; choice < len(specials) {
 		float = specials[choice]
@@ -159,7 +162,7 @@ func TestTwoReadersGetWhatWasWritten(t *testing.T) {
 		}
 		for seed := range uint64(8) {
 			t.Run(fmt.Sprint(name, " ", seed), func(t *testing.T) {
-				n := &inventor{Rand: rand.New(rand.NewPCG(seed, uint64(i))), hasNaNs: seed%2 == 0, cells: make([][]parquet.Value, leafCount(columnType))}
+				n := &inventor{Rand: rand.New(rand.NewPCG(seed, uint64(i))), hasNaNs: seed%2 == 0, isNarrow: seed >= 5, cells: make([][]parquet.Value, leafCount(columnType))}
 				for _, chunk := range writeAndCheck(t, folder, columnType, n) {
 					var kinds []format.Encoding
 					for _, pages := range chunk.MetaData.EncodingStats {
