@@ -86,6 +86,8 @@ type Batch struct {
 	ID string
 	// Tables has at most one element per table name, and none without rows.
 	Tables []*Changes
+	// Past may be nil.
+	Past Past
 }
 
 // MessageError blames one message. Nothing at or after that message may be committed, unless the

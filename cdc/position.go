@@ -3,6 +3,7 @@ package cdc
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 )
 
 // Partition is one ordered stream of messages: a Pulsar partition, a plain topic or a file.
@@ -19,6 +20,11 @@ type Partition struct {
 	// File is set for a file, whose positions hold a line number in Entry.
 	File bool
 }
+
+// TopicOf returns a partition's name without its suffix.
+func TopicOf(partition string) string { return partitionSuffix.ReplaceAllString(partition, "") }
+
+var partitionSuffix = regexp.MustCompile(`-partition-\d+$`)
 
 // Locate names a message for an operator.
 func (p *Partition) Locate(at Position) string {
@@ -55,6 +61,11 @@ func (p Position) Compare(q Position) int {
 // Before returns a bound that admits every earlier message, and not this one.
 func (p Position) Before() Position {
 	return Position{Ledger: p.Ledger, Entry: p.Entry, Index: p.Index - 1, Partial: true}
+}
+
+// Precedes reports whether a message may lie after p, and at or before q.
+func (p Position) Precedes(q Position) bool {
+	return p.Compare(q) < 0 && (p.Partial || p.Ledger != q.Ledger || p.Entry != q.Entry)
 }
 
 // String spells the position as a Pulsar message id, ledger:entry:index.

@@ -22,6 +22,9 @@ type Message struct {
 	Value []byte
 	// Lost is set in the stand-in for messages whose loss was accepted. It has only its position.
 	Lost bool
+	// Stored is not nil in a message that comes from the lake. It then stands for the key and the value, and is
+	// empty if the message only marks a position.
+	Stored []Stored
 	// Schema is the registry's schema of this message, or nil. Messages of one schema version share a pointer.
 	Schema *WireSchema
 	// Properties are the producer's own, and may be nil.
@@ -61,6 +64,8 @@ type Source interface {
 	Discover(ctx context.Context, job Subscriber) (groups [][]*Partition, err error)
 	// Bounds returns the position before a partition's first unacknowledged message, and that of its last.
 	Bounds(ctx context.Context, partition *Partition) (start, end Position, err error)
+	// Opens reports whether it is certain that no message ever lay at or before a position that Bounds or Locate has returned.
+	Opens(ctx context.Context, partition *Partition, at Position) (bool, error)
 	// Backlog measures what a partition holds that is not acknowledged.
 	Backlog(ctx context.Context, partition *Partition) (Backlog, error)
 	// Locate returns the position before a message. It fails with ErrNoMessage for an id that the partition lacks.
@@ -98,7 +103,7 @@ type Backlog struct {
 // LossError says that messages are gone which were never read.
 type LossError struct {
 	What string
-	// Past is where reading could go on, if that is later than the first unacknowledged message.
+	// Past is where reading could go on, if that is later than the first unacknowledged message, or in the lake.
 	Past Positions
 }
 
@@ -159,6 +164,7 @@ type Reader interface {
 	// go on. After any other error the reader can only acknowledge and close.
 	Next(ctx context.Context, wake <-chan struct{}) (*Message, error)
 	// Acknowledge releases the messages up to these positions. A later call covers a failed one.
+	// It passes over the partitions that it has not been given.
 	Acknowledge(ctx context.Context, upTo Positions) error
 	// Shed frees the messages that were fetched ahead, at the cost of fetching them again. The last one
 	// that Next has returned stays valid.

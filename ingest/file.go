@@ -50,6 +50,10 @@ func (s *fileSource) Bounds(context.Context, *cdc.Partition) (start, end cdc.Pos
 }
 
 // Backlog is unknown without reading the file.
+func (s *fileSource) Opens(_ context.Context, _ *cdc.Partition, at cdc.Position) (bool, error) {
+	return at.Entry <= 0, nil
+}
+
 func (s *fileSource) Backlog(context.Context, *cdc.Partition) (cdc.Backlog, error) {
 	return cdc.Backlog{}, nil
 }

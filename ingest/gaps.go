@@ -118,6 +118,12 @@ func (c *cursor) checkAcknowledged(ctx context.Context, storage *storage, acknow
 	c.lossAccepted = false
 	if covers(c.taken, acknowledged) {
 		return nil
+	} else if c.taken.Proof == cdc.Offloaded {
+		err := c.source.lost("the job was reading %s from the lake, after %s, and no lake leads on from there", c.partition.Name, c.taken)
+		if c.lossAccepted = err == nil; c.lossAccepted {
+			c.taken, c.seen = acknowledged, acknowledged
+		}
+		return err
 	}
 	next := cdc.Position{Ledger: acknowledged.Ledger, Entry: acknowledged.Entry + 1, Proof: proofToCome}
 	if err := c.checkNothingMissed(ctx, storage, acknowledged, next, false); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sidereal/cdc"
 	"sidereal/internal/fault"
 	"sidereal/internal/survey"
 )
@@ -203,7 +204,7 @@ func (s *pulsarSource) checkRole(ctx context.Context, r *survey.Report, hasLog b
 
 // reportApplied reports the hazards in force on a topic, each with the command for the level that it comes from.
 func (s *pulsarSource) reportApplied(ctx context.Context, r *survey.Report, topic, policy string, read hazardReader, loss string) error {
-	path, namespace := topicPath(partitionSuffix.ReplaceAllString(topic, ""))+"/"+policy, namespaceOf(topic)
+	path, namespace := topicPath(cdc.TopicOf(topic))+"/"+policy, namespaceOf(topic)
 	applied, err := read(ctx, r, s.admin, path+"?applied=true")
 	if err != nil && !errors.As(err, new(survey.NoAnswer)) { // as on a broker without topic policies
 		return errors.Join(err, s.reportInherited(ctx, r, "topic "+topic, namespace, policy, read, loss))

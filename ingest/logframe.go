@@ -9,7 +9,7 @@ import (
 )
 
 // logVersion is the format of commit logs: of the frames, and of the job's records inside them.
-const logVersion = 3
+const logVersion = 4
 
 // frame wraps each record of a commit log. An owner's frame number 0 is its claim, and holds no record.
 type frame struct {

@@ -300,6 +300,9 @@ func (r *pulsarReader) Acknowledge(ctx context.Context, upTo cdc.Positions) erro
 		r.mutex.Lock()
 		c := r.cursors[name]
 		r.mutex.Unlock()
+		if c == nil {
+			continue
+		}
 		if err := c.acknowledge(ctx, position); err != nil {
 			errs = append(errs, fmt.Errorf("acknowledge %s: %w", c.partition.Locate(position), err))
 		}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -34,6 +35,21 @@ func (s *pulsarSource) Locate(ctx context.Context, partition *cdc.Partition, sta
 		return before, nil
 	}
 	return end, nil
+}
+
+// Opens goes by the version of the partition's list of ledgers. Adding a ledger counts one, and so does trimming
+// or any other change, such as dropping an empty ledger: a partition can be whole without this proof.
+func (s *pulsarSource) Opens(ctx context.Context, partition *cdc.Partition, at cdc.Position) (bool, error) {
+	var list struct {
+		Version int
+		Ledgers []struct{ LedgerID int64 }
+	}
+	if err := s.admin.get(ctx, topicPath(partition.Name)+"/internal-info", &list); errors.Is(err, errDenied) {
+		return false, nil
+	} else if err != nil {
+		return false, whileDeleted(err)
+	}
+	return list.Version == len(list.Ledgers) && list.Version > 0 && at.Compare(wholeEntry(list.Ledgers[0].LedgerID, -1)) <= 0, nil
 }
 
 // locateMessage reads the message, as a position that names none would later look like a loss.

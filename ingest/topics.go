@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,8 +14,6 @@ import (
 	"sidereal/cdc"
 	"sidereal/internal/fault"
 )
-
-var partitionSuffix = regexp.MustCompile(`-partition-\d+$`)
 
 // listTopics returns the named topics, then those that the pattern matches. The broker leaves out its own.
 func listTopics(ctx context.Context, admin *admin, config *PulsarConfig) ([]string, error) {
@@ -30,7 +27,7 @@ func listTopics(ctx context.Context, admin *admin, config *PulsarConfig) ([]stri
 	}
 	slices.Sort(all)
 	for _, partition := range all {
-		topic := partitionSuffix.ReplaceAllString(partition, "")
+		topic := cdc.TopicOf(partition)
 		name := strings.TrimPrefix(topic, topicScheme+config.Namespace+"/")
 		isOurs := ownTopicName.MatchString(name) || topic == config.LetterTopic
 		if config.Pattern.MatchString(name) && !isOurs && !slices.Contains(topics, topic) {

@@ -82,3 +82,25 @@ func (h *holding) add(at cdc.Position) {
 	last.LastEntry = at.Entry
 	last.Rows++
 }
+
+// retrySuffix follows a partition's name in its alias.
+const retrySuffix = "#retry-"
+
+// isRetry reports whether a stream is the alias under which dead letters of a partition were retried.
+func (s stream) isRetry() bool { return strings.Contains(s.Partition, retrySuffix) }
+
+// marks returns each partition's latest mark, of any identity.
+func (h holdings) marks() cdc.Positions {
+	marks := cdc.Positions{}
+	for s, held := range h {
+		if known, has := marks[s.Partition]; !s.isRetry() && (!has || known.Compare(held.mark) < 0) {
+			marks[s.Partition] = bound(held.mark)
+		}
+	}
+	return marks
+}
+
+// bound returns a stored position as one after which its entry may go on, which the lake does not record.
+func bound(at cdc.Position) cdc.Position {
+	return cdc.Position{Ledger: at.Ledger, Entry: at.Entry, Index: at.Index, Partial: true}
+}

@@ -19,6 +19,7 @@ const (
 	marksProperty    = "sidereal.marks"
 	segmentsProperty = "sidereal.segments"
 	mentionsProperty = "sidereal.mentions"
+	historyProperty  = "sidereal.history"
 
 	format = 1
 )
@@ -33,6 +34,7 @@ type contents struct {
 	key      []string
 	holdings holdings
 	mentions mentions
+	history  history
 }
 
 type storedMark struct {
@@ -61,7 +63,7 @@ func (c contents) properties(r *role) (map[string]string, error) {
 		segments = append(segments, storedSegments{s, held[s].ledgers})
 	}
 	properties := map[string]string{r.formatProperty(): strconv.Itoa(format)}
-	for name, value := range map[string]any{keyProperty: c.key, marksProperty: marks, segmentsProperty: segments, mentionsProperty: c.mentions} {
+	for name, value := range map[string]any{keyProperty: c.key, marksProperty: marks, segmentsProperty: segments, mentionsProperty: c.mentions, historyProperty: c.history} {
 		text, err := json.Marshal(value)
 		if err != nil {
 			return nil, err
@@ -83,9 +85,9 @@ func readContents(table *lakehouse.Table, r *role) (c contents, err error) {
 		marks    []storedMark
 		segments []storedSegments
 	)
-	for name, into := range map[string]any{marksProperty: &marks, segmentsProperty: &segments, keyProperty: &c.key, mentionsProperty: &c.mentions} {
+	for name, into := range map[string]any{marksProperty: &marks, segmentsProperty: &segments, keyProperty: &c.key, mentionsProperty: &c.mentions, historyProperty: &c.history} {
 		text := table.Property(name)
-		if name == mentionsProperty && text == "" {
+		if (name == mentionsProperty || name == historyProperty) && text == "" {
 			continue
 		}
 		if err := json.Unmarshal([]byte(text), into); err != nil {
@@ -100,6 +102,9 @@ func readContents(table *lakehouse.Table, r *role) (c contents, err error) {
 		if h := c.holdings[s.stream]; h != nil {
 			h.ledgers = s.Ledgers
 		}
+	}
+	if table.Property(historyProperty) == "" {
+		c.history.Gaps = gapsUpTo(c.holdings.marks(), "the release that wrote up to there kept no record of gaps")
 	}
 	return c, nil
 }

@@ -97,7 +97,12 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 }
 
 func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, error) {
-	return nil, forEach(batch.Tables, func(changes *cdc.Changes) error { return s.store(ctx, changes) })
+	return nil, forEach(batch.Tables, func(changes *cdc.Changes) error {
+		if err := s.reconcile(ctx, changes, batch.Past); err != nil {
+			return err
+		}
+		return s.store(ctx, changes)
+	})
 }
 
 func (s *sink) Commit(_ context.Context, token cdc.Token) (cdc.Outcome, error) {

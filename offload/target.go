@@ -34,6 +34,7 @@ type target struct {
 	identities cdc.Identities
 	// turn is held for a whole update, so a table takes at most one of the sink's places.
 	turn *semaphore.Weighted
+	chronicle
 }
 
 // state is a version of a table with what its properties say.
@@ -90,6 +91,7 @@ func (t *target) attempt(ctx context.Context, source *cdc.Table, do step, mayRew
 			return err
 		}
 	}
+	now = t.informed(now)
 	next, err := do(now, mayRewrite)
 	if err != nil {
 		return err
@@ -146,6 +148,7 @@ func (s *state) commit(ctx context.Context, change lakehouse.Change, after conte
 }
 
 func (s *state) commitBy(change lakehouse.Change, after contents, commit func(lakehouse.Change) (*lakehouse.Table, error)) (*state, error) {
+	after.history = s.history
 	properties, err := after.properties(s.role)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,7 @@ var flagCompletions = map[string]map[string]cobra.CompletionFunc{
 		"token-file": anyFile, "ca-file": anyFile, "cert-file": anyFile, "key-file": anyFile, "starrocks-password-file": anyFile,
 	},
 	"decode":         {"format": words(format.Names()...)},
+	"replay":         {"from": words("auto", "mirror", "changelog")},
 	"dlq":            {"sink": sinkKind},
 	"pause":          {"sink": sinkKind},
 	"resume":         {"sink": sinkKind},

@@ -58,8 +58,9 @@ again too, by the config that the running process has; after editing that, reloa
 func newRewindCommand() *cobra.Command {
 	flags, command := newControlCommand(job.Rewind, &cobra.Command{
 		Use: "rewind [flags] FILE --to POSITION", Short: "Read messages again",
-		Long: `Read again from an earlier message, as far as Pulsar still holds it. No partition is
-moved forward. Without --yes it only says what it would do.
+		Long: `Read again from an earlier message, as far as Pulsar still holds it. For StarRocks,
+earliest includes what the lake holds. No partition is moved forward.
+Without --yes it only says what it would do.
 
 ` + rewindEffects,
 		Example: `  sidereal rewind pipeline.yaml --to 2026-03-01T08:00:00Z
@@ -182,13 +183,10 @@ func (o *controlOutcome) conclude(cmd *cobra.Command, wish job.Wish) error {
 
 // jobs returns jobs without sinks, as these orders must work while a sink is down or gone from the config.
 func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, err error) {
-	pipelines, err := config.Load(path)
+	pipeline, err := loadOnePipeline(path)
 	if err != nil {
 		return nil, err
-	} else if len(pipelines) > 1 {
-		return nil, fault.Setupf("%s has %d pipelines; name the file of one", path, len(pipelines))
 	}
-	pipeline := pipelines[0]
 	if f.name != "" {
 		if err := config.CheckName(f.name); err != nil {
 			return nil, fault.Setupf("--name: %w", err)
@@ -202,13 +200,23 @@ func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, e
 		}
 	}
 	for _, sink := range sinks {
-		j, err := pipeline.JobWithoutSink(sink, commandEnvironment(cmd))
+		j, err := pipeline.JobWithoutSink(cmd.Context(), sink, commandEnvironment(cmd))
 		if err != nil {
 			return jobs, err
 		}
 		jobs = append(jobs, j)
 	}
 	return jobs, nil
+}
+
+func loadOnePipeline(path string) (*plan.Pipeline, error) {
+	pipelines, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	} else if len(pipelines) > 1 {
+		return nil, fault.Setupf("%s has %d pipelines; name the file of one", path, len(pipelines))
+	}
+	return pipelines[0], nil
 }
 
 func commandEnvironment(cmd *cobra.Command) plan.Environment {

@@ -48,6 +48,7 @@ func newRootCommand() *cobra.Command {
 	lake.AddCommand(newLakeCompactCommand())
 	lake.AddCommand(newLakeTablesCommand(), newLakeSnapshotsCommand())
 	root.AddCommand(newControlCommands()...)
+	root.AddCommand(newReplayCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand())
 	root.AddCommand(newRunCommand(), newDecodeCommand(), newDLQCommand(), lake)
 	root.AddCommand(newVersionCommand())

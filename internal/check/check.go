@@ -14,6 +14,7 @@ import (
 	"sidereal/internal/job"
 	"sidereal/internal/plan"
 	"sidereal/internal/survey"
+	"sidereal/internal/tiers"
 )
 
 // sampleBounds are those of one job's sample.
@@ -102,7 +103,7 @@ func stage(ctx context.Context, r *survey.Report) (context.Context, context.Canc
 }
 
 func checkJob(ctx context.Context, r *survey.Report, p *plan.Pipeline, j *job.Job, registryWorks func() bool) {
-	source := j.Source.(survey.Source)
+	source := tiers.Live(j).(survey.Source)
 	var targets survey.Targets
 	var probes sync.WaitGroup
 	probes.Go(func() { targets = j.Sink.(survey.Sink).Probe(ctx, r) })

@@ -14,6 +14,8 @@ type batch struct {
 	tables    []*cdc.Changes
 	undecoded []*undecoded
 	to        cdc.Positions
+	// gaps are the accepted losses within it.
+	gaps cdc.Gaps
 	// omitted marks the rows that are repeats, or that a retry does not want.
 	omitted map[*cdc.Changes][]bool
 	// marks and answer are recorded when the batch is done. Only a retry has an answer.
@@ -117,6 +119,7 @@ type intake struct {
 	router    cdc.Router
 	decoder   cdc.Decoder
 	undecoded []*undecoded
+	gaps      cdc.Gaps
 }
 
 func (t *term) newIntake(router cdc.Router) *intake {
@@ -132,6 +135,9 @@ func (t *term) newIntake(router cdc.Router) *intake {
 func (in *intake) add(message *cdc.Message, readErr error) error {
 	err := readErr
 	if err == nil {
+		if message.Lost {
+			in.gaps = in.gaps.With(in.term.gapOfLoss(message.Partition.Name, message.Position))
+		}
 		if err = in.decoder.Decode(message); err == nil {
 			return nil
 		}
@@ -167,8 +173,8 @@ func (in *intake) keysOf(message *cdc.Message) ([]*cdc.Changes, error) {
 }
 
 func (in *intake) flush(to cdc.Positions) *batch {
-	b := &batch{tables: in.decoder.Flush(), undecoded: in.undecoded, to: to}
-	in.undecoded = nil
+	b := &batch{tables: in.decoder.Flush(), undecoded: in.undecoded, to: to, gaps: in.gaps}
+	in.undecoded, in.gaps = nil, nil
 	return b
 }
 

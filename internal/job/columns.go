@@ -81,7 +81,7 @@ func hasColumn(target *cdc.Table, name string, renames map[string]string) bool {
 // describe returns a target without the columns that are being added, unless they are of its key.
 func (t *term) describe(ctx context.Context, table string) (*cdc.Table, error) {
 	var stored *cdc.Table
-	if err := t.retry(ctx, "describe table "+table, func() (err error) {
+	if err := t.Retry(ctx, "describe table "+table, func() (err error) {
 		stored, err = t.Sink.Describe(ctx, table)
 		return err
 	}); err != nil || stored == nil {

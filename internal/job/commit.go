@@ -32,6 +32,9 @@ func (t *term) deliver(ctx context.Context, b *batch, pace *pacer) error {
 	if err := t.noteTopics(ctx, b.tables); err != nil {
 		return err
 	}
+	if err := t.noteGaps(ctx, b.gaps); err != nil {
+		return err
+	}
 	if err := t.noteAdditions(ctx, b); err != nil {
 		return err
 	}
@@ -101,7 +104,11 @@ func (t *term) prepareAllGood(ctx context.Context, b *batch, pace *pacer) (id st
 			}
 			tables = tables[:t.Flush.Tables]
 		}
+		// What a replay has loaded supersedes dead letters like any other change.
 		superseded, err := t.review(b, tables)
+		if err == nil && b.answer == nil {
+			tables, err = t.aboveFloors(tables)
+		}
 		if err == nil {
 			id, tokens, err = t.prepare(ctx, underAlias(tables, b.alias), superseded, pace)
 		}
@@ -126,14 +133,16 @@ func (t *term) prepareAllGood(ctx context.Context, b *batch, pace *pacer) (id st
 
 // prepare stores changes in the sink under a new batch id, of which the next owner will know.
 func (t *term) prepare(ctx context.Context, tables []*cdc.Changes, superseded []supersession, pace *pacer) (id string, tokens []cdc.Token, err error) {
-	if len(tables) == 0 {
+	if len(tables) == 0 && len(superseded) == 0 {
 		return "", nil, nil
+	} else if len(tables) == 0 {
+		return "", nil, t.journal.append(ctx, record{Superseded: superseded})
 	}
-	batch := &cdc.Batch{ID: fmt.Sprintf("%s-%d", t.id, t.batches.Add(1)), Tables: tables}
-	if err := t.journal.append(ctx, record{Begin: batch.ID, Superseded: superseded}); err != nil {
+	batch := &cdc.Batch{ID: fmt.Sprintf("%s-%d", t.id, t.batches.Add(1)), Tables: tables, Past: past{t}}
+	if err := t.journal.append(ctx, record{Begin: batch.ID, Superseded: superseded, Firsts: t.newFirsts(tables)}); err != nil {
 		return "", nil, err
 	}
-	err = t.retry(ctx, "load a batch", func() (err error) {
+	err = t.Retry(ctx, "load a batch", func() (err error) {
 		if tokens, err = t.Sink.Prepare(ctx, batch); fault.IsOverload(err) {
 			pace.slowDown()
 		}
@@ -185,7 +194,7 @@ func (t *term) settle(ctx context.Context, promise *intent) (reload []string, er
 // commitToken returns false if the token's changes have to be loaded again.
 func (t *term) commitToken(ctx context.Context, token cdc.Token) (committed bool, err error) {
 	var outcome cdc.Outcome
-	if err := t.retry(ctx, "commit a load", func() (err error) {
+	if err := t.Retry(ctx, "commit a load", func() (err error) {
 		outcome, err = t.Sink.Commit(ctx, token)
 		return err
 	}); err != nil {

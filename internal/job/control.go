@@ -50,15 +50,15 @@ func (t *term) control(ctx context.Context, r *request) error {
 
 var controls = map[Action]func(*term, context.Context, *request) (effect, error){
 	Pause: (*term).planPause, Resume: (*term).planResume, Rewind: (*term).planRewind,
-	AcceptLoss: (*term).planAcceptLoss, Retire: (*term).planRetire,
+	AcceptLoss: (*term).planAcceptLoss, Retire: (*term).planRetire, Adopt: (*term).planAdopt,
 }
 
 func recording(r record) func(context.Context) (record, error) {
 	return func(context.Context) (record, error) { return r, nil }
 }
 
-// listed names the first few of many.
-func listed(names []string) string {
+// Listed names the first few of many.
+func Listed(names []string) string {
 	const most = 10
 	if len(names) == 0 {
 		return "none"
@@ -76,14 +76,11 @@ func (t *term) checkSettled(partitions cdc.Positions) error {
 	return nil
 }
 
-// isBefore reports whether a message may lie after one position and at or before another.
-func isBefore(a, b cdc.Position) bool {
-	return a.Compare(b) < 0 && (a.Partial || a.Ledger != b.Ledger || a.Entry != b.Entry)
-}
-
 // spell leaves out the index where all of an entry is meant.
 func spell(p cdc.Position) string {
-	if p.Partial {
+	if p == cdc.Beginning {
+		return "the lake's beginning"
+	} else if p.Partial {
 		return p.String()
 	}
 	return fmt.Sprintf("%d:%d", p.Ledger, p.Entry)

@@ -76,7 +76,7 @@ func (j *Job) describeLetter(s *state, blamed *aside) *Letter {
 func (j *Job) Messages(ctx context.Context, letter *Letter) ([]*StoredMessage, error) {
 	messages := make([]*StoredMessage, len(letter.asides))
 	for i, a := range letter.asides {
-		if err := j.retry(ctx, "read a dead letter", func() (err error) {
+		if err := j.Retry(ctx, "read a dead letter", func() (err error) {
 			messages[i], err = j.loadMessage(ctx, a)
 			return err
 		}); err != nil {

@@ -26,6 +26,7 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 	first := !view(t.journal, func(s *state) bool { return s.Opened })
 	starts, ends, partitions := cdc.Positions{}, cdc.Positions{}, slices.Concat(groups...)
 	var from cdc.Start
+	gaps := cdc.Gaps{}
 	if first && !t.Start.Earliest() { // should `start` be refused, the job can still be retired
 		var subscribed []string
 		for _, partition := range partitions {
@@ -46,6 +47,11 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 		start, end, err := t.Source.Bounds(ctx, partition)
 		if err == nil && !known && !from.Earliest() {
 			start, err = t.seekStart(ctx, partition, from)
+		} else if err == nil && !known && t.Reach != nil {
+			start, err = t.Reach(ctx, partition, start)
+		}
+		if err == nil && !known {
+			err = t.findGapBefore(ctx, partition, start, gaps)
 		}
 		if err != nil {
 			return nil, err
@@ -58,7 +64,7 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 		t.ends = ends
 	}
 	if first || len(starts) > 0 {
-		err = t.journal.append(ctx, record{Done: starts, Opened: first})
+		err = t.journal.append(ctx, record{Done: starts, Opened: first, Gaps: gaps})
 	}
 	t.partitions.Store(&partitions)
 	return groups, err
@@ -99,7 +105,7 @@ func (t *term) Share(ctx context.Context, partitions []*cdc.Partition) ([]*cdc.P
 	if t.shard.Count == 0 {
 		return partitions, nil
 	}
-	topic := topicOf(partitions[0].Name)
+	topic := cdc.TopicOf(partitions[0].Name)
 	if err := t.commons.update(ctx, func(s *state) *record {
 		if _, placed := s.Homes[topic]; placed {
 			return nil
@@ -115,6 +121,11 @@ func (t *term) Share(ctx context.Context, partitions []*cdc.Partition) ([]*cdc.P
 
 // Check implements cdc.Identities.
 func (t *term) Check(ctx context.Context, name, identity string) error {
+	if was := t.fact(name); t.AcceptLoss && was != "" && was != identity {
+		if err := t.noteGaps(ctx, t.gapsOfReplaced(name)); err != nil {
+			return err
+		}
+	}
 	known, err := t.establish(ctx, name, identity, t.AcceptLoss)
 	if err == nil && known != identity {
 		if err = t.commons.refresh(ctx); err == nil { // another shard may have accepted the loss

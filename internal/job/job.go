@@ -29,8 +29,12 @@ type Job struct {
 	Upsert bool
 	// WholeTables is set for a sink whose tables should each be written by one shard.
 	WholeTables bool
+	// KeepsHistory is set for a sink that records whether its tables hold all changes ever made.
+	KeepsHistory bool
 	// Start is where a new job begins to read.
 	Start cdc.Start
+	// Reach, if set, may have a new partition begin elsewhere than at its subscription, where Start says nothing.
+	Reach func(ctx context.Context, partition *cdc.Partition, subscribed cdc.Position) (cdc.Position, error)
 	// Declared are the tables whose shape is known before any message.
 	Declared    []*cdc.Table
 	Flush       Flush

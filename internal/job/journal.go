@@ -55,7 +55,7 @@ func replay(records [][]byte) (*state, error) {
 // readState reads a commit log without taking ownership.
 func (j *Job) readState(ctx context.Context, name string) (*state, error) {
 	var records [][]byte
-	if err := j.retry(ctx, "read the commit log", func() (err error) {
+	if err := j.Retry(ctx, "read the commit log", func() (err error) {
 		records, err = j.Source.ReadLog(ctx, name)
 		return err
 	}); err != nil {
@@ -65,7 +65,7 @@ func (j *Job) readState(ctx context.Context, name string) (*state, error) {
 }
 
 func (j *Job) claim(ctx context.Context, name string) (log cdc.Log, records [][]byte, err error) {
-	err = j.retry(ctx, "claim the job", func() (err error) {
+	err = j.Retry(ctx, "claim the job", func() (err error) {
 		log, records, err = j.Source.Claim(ctx, name)
 		return err
 	})

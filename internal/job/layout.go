@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"sidereal/cdc"
 )
 
 // mainLog names the commit log of a whole job. A sharded job keeps there its layout, and what its shards share.
@@ -68,8 +70,6 @@ func splitPartition(name string) (topic string, number int) {
 	return parts[1], number
 }
 
-func topicOf(partition string) string { topic, _ := splitPartition(partition); return topic }
-
 // shardOf needs the partition's topic to have a home.
 func (s *state) shardOf(partition string) int {
 	topic, number := splitPartition(partition)
@@ -105,7 +105,7 @@ func (s *state) splitsATable() bool {
 func (s *state) deal(whole bool) {
 	partitions := map[string]int{}
 	for name := range s.Positions {
-		partitions[topicOf(name)]++
+		partitions[cdc.TopicOf(name)]++
 	}
 	// leaders is a union-find over topics.
 	leaders := map[string]string{}
@@ -117,9 +117,9 @@ func (s *state) deal(whole bool) {
 	}
 	for _, topics := range s.Feeds {
 		for _, topic := range topics {
-			topic = topicOf(topic)
+			topic = cdc.TopicOf(topic)
 			partitions[topic] = max(1, partitions[topic])
-			if a, b := leaderOf(topic), leaderOf(topicOf(topics[0])); whole && a != b {
+			if a, b := leaderOf(topic), leaderOf(cdc.TopicOf(topics[0])); whole && a != b {
 				leaders[max(a, b)] = min(a, b)
 			}
 		}

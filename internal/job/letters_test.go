@@ -39,7 +39,7 @@ func fails(t *testing.T, err error, fragment string) {
 }
 
 // listed returns the ids of the open letters, and each one's position and state.
-func (b *bench) listed(t *testing.T) (ids, states []string) {
+func (b *bench) Listed(t *testing.T) (ids, states []string) {
 	letters, err := b.Letters(t.Context())
 	must(t, err)
 	for _, letter := range letters {
@@ -80,7 +80,7 @@ func TestMendingAndRetryingGivesTheSourceRows(t *testing.T) {
 			for _, text := range texts {
 				answers[strings.TrimRight(text, "0123456789:() of")]++
 			}
-			_, open := b.listed(t)
+			_, open := b.Listed(t)
 			equal(t, fmt.Sprintf("seed %d: open letters after %q", seed, texts), []string(nil), open)
 			equal(t, fmt.Sprint("seed ", seed, ": rows"), rows, b.sink.table())
 			seen := map[string]bool{}
@@ -135,7 +135,7 @@ func TestWhatARetryRefuses(t *testing.T) {
 	b := newBench("debezium-json", false)
 	b.source.publish(upsert(1, tooLarge, "a"), upsert(1, 2, toasted), upsert(1<<40, 3, "c"), "{oops", upsert(4, tooLarge, "d"))
 	must(t, b.Run(t.Context()))
-	ids, states := b.listed(t)
+	ids, states := b.Listed(t)
 	equal(t, "letters", []string{"0:1:0 open", "0:2:0 open", "0:3:0 no-key", "0:4:0 no-key", "0:5:0 open"}, states)
 	b.expect(t, Retry, false, ids[0], `it still fails: column "n"`)
 
@@ -161,9 +161,9 @@ func TestARefusedChangeSupersedesNothing(t *testing.T) {
 	must(t, b.Run(t.Context()))
 	b.mend()
 	b.sink.refused = "bad"
-	ids, _ := b.listed(t)
+	ids, _ := b.Listed(t)
 	b.expect(t, Retry, false, ids[1], "the sink refuses it")
-	_, states := b.listed(t)
+	_, states := b.Listed(t)
 	equal(t, "letters", []string{"0:1:0 open", "0:2:0 open"}, states)
 	b.sink.refused = ""
 	b.expect(t, Retry, false, ids[1], "loaded")
@@ -201,7 +201,7 @@ func TestOnlyTheBadRowsOfAMessageAreSetAside(t *testing.T) {
 	must(t, b.Run(t.Context()))
 	equal(t, "changes loaded", 2, len(b.sink.changes))
 	b.mend()
-	ids, _ := b.listed(t)
+	ids, _ := b.Listed(t)
 	b.expect(t, Retry, false, ids[0], "but for the superseded changes (1 of 3)")
 	equal(t, "changes loaded", 4, len(b.sink.changes))
 	equal(t, "row 3", "c", b.sink.table()["3"]["v"])
@@ -215,7 +215,7 @@ func TestAnUpdateInTwoMessagesIsOneLetter(t *testing.T) {
 			b.source.publish(`{"op":"+I","data":`+rowText(1, 1, "a")+`}`, `{"op":"-U","data":`+rowText(1, 1, "a")+`}`, `{"op":"+U","data":`+after+`}`)
 			must(t, b.Run(t.Context()))
 			equal(t, "rows", map[string]values{"1": {"id": "1", "n": "1", "v": "a"}}, b.sink.table())
-			ids, states := b.listed(t)
+			ids, states := b.Listed(t)
 			equal(t, "letters", []string{"0:3:0 open"}, states)
 			b.mend()
 			b.expect(t, Retry, false, ids[0], "loaded")
@@ -237,7 +237,7 @@ func TestRestartsLetNoMoreThroughThanTheLimit(t *testing.T) {
 				err := b.Run(t.Context())
 				fails(t, err, "message 0:6:0")
 				fails(t, err, "`dead_letters.error_limit`, 4 errors")
-				_, states := b.listed(t)
+				_, states := b.Listed(t)
 				equal(t, "letters", []string{"0:2:0 open", "0:3:0 open", "0:4:0 open", "0:5:0 open"}, states)
 			}
 			b.mend()

@@ -61,15 +61,17 @@ func (t *term) planAcceptLoss(ctx context.Context, _ *request) (effect, error) {
 	accepted := record{Done: cdc.Positions{}, Losses: map[string]*loss{}}
 	for _, name := range slices.Sorted(maps.Keys(losses)) {
 		if accepted.Losses[name] = nil; losses[name].Identity != "" {
-			texts = append(texts, losses[name].What)
+			texts, accepted.Gaps = append(texts, losses[name].What), accepted.Gaps.With(t.gapsOfReplaced(name))
 		}
 		for _, partition := range losses[name].Partitions {
 			now, _ := t.journal.position(partition)
 			next, err := t.pastGap(ctx, partition, now, losses[name].Past)
 			if err != nil {
 				return effect{}, err
+			} else if next.Proof == cdc.Offloaded && next != now {
+				accepted.Done[partition], texts = next, append(texts, fmt.Sprintf("the lake may lack changes of %s after %s", partition, spell(now)))
 			} else if next != now {
-				accepted.Done[partition] = next
+				accepted.Done[partition], accepted.Gaps = next, accepted.Gaps.With(t.gapOfLoss(partition, next))
 				texts = append(texts, fmt.Sprintf("%s is not read after %s up to %s", partition, spell(now), spell(next)))
 			}
 		}
@@ -99,16 +101,16 @@ func (t *term) planAcceptLoss(ctx context.Context, _ *request) (effect, error) {
 // pastGap returns the position from which a partition can be read on.
 func (t *term) pastGap(ctx context.Context, partition string, now cdc.Position, past cdc.Positions) (next cdc.Position, err error) {
 	var start, end cdc.Position
-	if err := t.retry(ctx, "measure a gap", func() (err error) {
+	if err := t.Retry(ctx, "measure a gap", func() (err error) {
 		start, end, err = t.Source.Bounds(ctx, &cdc.Partition{Name: partition})
 		return err
 	}); err != nil {
 		return now, err
 	}
-	if next = now; isBefore(now, start) || now.Entry >= 0 && isBefore(end, now) { // or the topic has lost its end
+	if next = now; now.Precedes(start) || now.Entry >= 0 && end.Precedes(now) { // or the topic has lost its end
 		next = start
 	}
-	if entry, given := past[partition]; given && isBefore(next, entry) {
+	if entry, given := past[partition]; given && (next.Precedes(entry) || entry.Proof == cdc.Offloaded) {
 		next = entry
 	}
 	return next, nil

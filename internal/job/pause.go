@@ -28,6 +28,7 @@ func (t *term) chooseTables(ctx context.Context, names []string) (tables []strin
 		return nil, err
 	}
 	known := view(t.commons.known(), (*state).targets)
+	known = append(known, t.paused()...)
 	for _, table := range t.Declared {
 		known = append(known, table.Name)
 	}
@@ -37,7 +38,7 @@ func (t *term) chooseTables(ctx context.Context, names []string) (tables []strin
 		if slices.Contains(found, name) {
 			found = []string{name}
 		} else if len(found) != 1 {
-			return nil, fmt.Errorf("the job loads no table %q; it has seen %s", name, listed(known))
+			return nil, fmt.Errorf("the job loads no table %q; it has seen %s", name, Listed(known))
 		}
 		tables = append(tables, found[0])
 	}
@@ -48,7 +49,10 @@ func (t *term) paused() []string { return view(t.journal, func(s *state) []strin
 
 func (t *term) planPause(ctx context.Context, r *request) (effect, error) {
 	tables, err := t.chooseTables(ctx, r.Tables)
-	text := "paused " + listed(tables)
+	if r.Force {
+		tables, err = r.Tables, nil
+	}
+	text := "paused " + Listed(tables)
 	if len(tables) == 0 {
 		tables, text = []string{everyTable}, "paused every table"
 	}
@@ -68,9 +72,9 @@ func (t *term) planResume(ctx context.Context, r *request) (effect, error) {
 		return effect{}, errors.New("the whole job is paused; name no table to resume it")
 	}
 	paused := slices.DeleteFunc(append([]string{}, t.paused()...), func(table string) bool { return slices.Contains(tables, table) })
-	text := "resumed " + listed(tables)
+	text := "resumed " + Listed(tables)
 	if len(paused) > 0 {
-		text += "; still paused: " + listed(paused)
+		text += "; still paused: " + Listed(paused)
 	}
 	return effect{text, recording(record{Paused: &paused})}, nil
 }

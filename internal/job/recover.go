@@ -73,7 +73,7 @@ func (t *term) finish(ctx context.Context, promise *intent) error {
 		}
 	}
 	var b *batch
-	if err := t.retry(ctx, "read a batch again", func() (err error) {
+	if err := t.Retry(ctx, "read a batch again", func() (err error) {
 		if promise.Answer != nil && len(ranges) > 0 {
 			b, err = t.rereadLetter(ctx, promise.Answer.Letter)
 		} else {

@@ -123,7 +123,7 @@ func TestARepeatOfABadMessageIsNoSecondLetter(t *testing.T) {
 		}
 	}
 	must(t, b.Run(t.Context()))
-	_, states := b.listed(t)
+	_, states := b.Listed(t)
 	equal(t, "letters", []string{"0:2:0 superseded"}, states)
 	equal(t, "changes", 2, len(b.sink.changes))
 }

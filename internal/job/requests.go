@@ -23,6 +23,8 @@ const (
 	Rewind     Action = "rewind"
 	AcceptLoss Action = "accept-loss"
 	Retire     Action = "retire"
+	// Adopt has the job go on with a table that a replay has filled.
+	Adopt Action = "replay"
 )
 
 const (
@@ -43,7 +45,7 @@ type request struct {
 // Wish is an action with its arguments.
 type Wish struct {
 	Action Action `json:"action"`
-	// Force retries a letter that may overwrite newer changes.
+	// Force retries a letter that may overwrite newer changes, or pauses a table that the job has not seen.
 	Force bool `json:"force,omitempty"`
 	// Preview only asks what would be done.
 	Preview bool `json:"preview,omitempty"`
@@ -51,6 +53,8 @@ type Wish struct {
 	Tables []string  `json:"tables,omitempty"`
 	Topics []string  `json:"topics,omitempty"`
 	To     cdc.Start `json:"to,omitzero"`
+	// Filled is the table to adopt.
+	Filled *Filled `json:"filled,omitempty"`
 }
 
 // Answer is what became of a request. Its JSON form is part of the commit log's format.

@@ -133,6 +133,13 @@ func (s *state) absorb(other *state, chosen func(partition string) bool) {
 	s.Paused = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Paused, other.Paused))))
 	maps.Copy(s.Positions, only(other.Positions, chosen))
 	s.Marks.update(only(other.Marks, chosen))
+	s.Gaps = s.Gaps.With(only(other.Gaps, chosen))
+	s.Firsts = merged(s.Firsts, only(other.Firsts, func(table string) bool { return chosen(other.Firsts[table].Partition) }))
+	for table, floors := range other.Floors {
+		if floors = merged(only(floors, chosen), s.Floors[table]); len(floors) > 0 {
+			s.Floors = merged(s.Floors, map[string]cdc.Positions{table: floors})
+		}
+	}
 	s.Runs = merged(s.Runs, only(other.Runs, chosen))
 	for _, partition := range other.Subscribed {
 		if chosen(partition) {

@@ -21,7 +21,7 @@ func (t *term) planRetire(context.Context, *request) (effect, error) {
 		return effect{}, err
 	}
 	partitions := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(s.Subscribed, maps.Keys(s.Positions)))))
-	text := "retired, with no more subscription to " + listed(partitions)
+	text := "retired, with no more subscription to " + Listed(partitions)
 	if len(s.Intents) > 0 && !t.reads {
 		text += "; its last commit stays unfinished"
 	}
@@ -30,7 +30,7 @@ func (t *term) planRetire(context.Context, *request) (effect, error) {
 			return record{}, err
 		}
 		for _, partition := range partitions {
-			if err := t.retry(ctx, "delete a subscription", func() error { return t.Source.Unsubscribe(ctx, partition) }); err != nil {
+			if err := t.Retry(ctx, "delete a subscription", func() error { return t.Source.Unsubscribe(ctx, partition) }); err != nil {
 				return record{}, fmt.Errorf("%w; run the command again to delete the rest", err)
 			}
 		}

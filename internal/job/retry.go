@@ -48,8 +48,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// retry calls f until it returns anything but a passing error. Its own error is never a passing one.
-func (j *Job) retry(ctx context.Context, what string, f func() error) error {
+// Retry calls f until it returns anything but a passing error. Its own error is never a passing one.
+func (j *Job) Retry(ctx context.Context, what string, f func() error) error {
 	var delays backoff
 	defer j.watch.endRetry(&delays)
 	for {

@@ -13,7 +13,7 @@ import (
 
 func (t *term) planRewind(ctx context.Context, r *request) (effect, error) {
 	if t.partitions.Load() == nil {
-		if err := t.retry(ctx, "list the source's partitions", func() error { _, err := t.discover(ctx); return err }); err != nil {
+		if err := t.Retry(ctx, "list the source's partitions", func() error { _, err := t.discover(ctx); return err }); err != nil {
 			return effect{}, err
 		}
 	}
@@ -24,7 +24,7 @@ func (t *term) planRewind(ctx context.Context, r *request) (effect, error) {
 			continue
 		}
 		var target cdc.Position
-		err := t.retry(ctx, "find where to rewind to", func() (err error) {
+		err := t.Retry(ctx, "find where to rewind to", func() (err error) {
 			target, err = t.Source.Locate(ctx, partition, r.To)
 			return err
 		})
@@ -33,7 +33,7 @@ func (t *term) planRewind(ctx context.Context, r *request) (effect, error) {
 		case errors.Is(err, cdc.ErrNoMessage): // a message's id also says which partition it is of
 		case err != nil:
 			return effect{}, err
-		case isBefore(target, now):
+		case target.Precedes(now):
 			to[partition.Name], moved = target, append(moved, partition)
 			moves = append(moves, fmt.Sprintf("%s: after %s, not %s", partition.Name, spell(target), spell(now)))
 		}
@@ -41,13 +41,13 @@ func (t *term) planRewind(ctx context.Context, r *request) (effect, error) {
 	if len(moved) == 0 {
 		return effect{text: "none of its partitions is past that point"}, nil
 	}
-	return effect{"reading again " + listed(moves), func(ctx context.Context) (record, error) {
+	return effect{"reading again " + Listed(moves), func(ctx context.Context) (record, error) {
 		if err := t.checkSettled(to); err != nil {
 			return record{}, err
 		}
 		// The subscription goes first. One that is behind the commit log only delivers what is then dropped.
 		for _, partition := range moved {
-			if err := t.retry(ctx, "move a subscription", func() error { return t.Source.Seek(ctx, partition, to[partition.Name]) }); err != nil {
+			if err := t.Retry(ctx, "move a subscription", func() error { return t.Source.Seek(ctx, partition, to[partition.Name]) }); err != nil {
 				return record{}, err
 			}
 		}
@@ -65,7 +65,7 @@ func (t *term) planRewind(ctx context.Context, r *request) (effect, error) {
 
 // goesBy takes a partition's or its topic's name, of which the start may be left out.
 func goesBy(partition, name string) bool {
-	return strings.HasSuffix("/"+partition, "/"+name) || strings.HasSuffix("/"+topicOf(partition), "/"+name)
+	return strings.HasSuffix("/"+partition, "/"+name) || strings.HasSuffix("/"+cdc.TopicOf(partition), "/"+name)
 }
 
 // checkTopics fails for a name that no shard reads.
@@ -77,7 +77,7 @@ func checkTopics(logs []shardLog, names []string) error {
 	slices.Sort(read)
 	for _, name := range names {
 		if !slices.ContainsFunc(read, func(partition string) bool { return goesBy(partition, name) }) {
-			return fmt.Errorf("it reads no topic %q, but %s", name, listed(read))
+			return fmt.Errorf("it reads no topic %q, but %s", name, Listed(read))
 		}
 	}
 	return nil

@@ -13,8 +13,8 @@ import (
 // route adds to the config's route what the job knows of the target.
 func (t *term) route(ctx context.Context, source cdc.SourceTable) (cdc.Route, error) {
 	route, named := t.Route(source)
-	if route.Skip {
-		return route, nil
+	if err := t.noteTarget(ctx, source, route); err != nil || route.Skip {
+		return route, err
 	}
 	name := route.Name
 	if t.dropsRepeats(route) {

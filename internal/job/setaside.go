@@ -253,7 +253,7 @@ func (d *draft) editAt(i int) *aside {
 func (d *draft) store(ctx context.Context) error {
 	for partition, positions := range d.unstored {
 		slices.SortFunc(positions, cdc.Position.Compare)
-		if err := d.retry(ctx, "store a dead letter", func() error {
+		if err := d.Retry(ctx, "store a dead letter", func() error {
 			return d.Source.Originals(ctx, partition, positions, func(at cdc.Position, original *cdc.Original) error {
 				a := d.asides[findAside(d.asides, placeAt(partition, at))]
 				text, err := json.Marshal(StoredMessage{

@@ -33,6 +33,13 @@ type state struct {
 	// Feeds lists the topics that have fed each table.
 	Feeds map[string][]string `json:"feeds,omitempty"`
 
+	// Gaps and Firsts are kept by a job whose sink keeps history. Chronicled is unset in a state from before those.
+	Gaps       cdc.Gaps         `json:"gaps,omitempty"`
+	Firsts     map[string]place `json:"firsts,omitempty"`
+	Chronicled bool             `json:"chronicled,omitempty"`
+	// Floors has, by table, the positions up to which a replay has filled it, for as long as they lie ahead.
+	Floors map[string]cdc.Positions `json:"floors,omitempty"`
+
 	// Opened is set once reading has a start. Paused lists tables. Losses are by the name of what was lost.
 	Opened  bool             `json:"opened,omitempty"`
 	Paused  []string         `json:"paused,omitempty"`
@@ -50,7 +57,7 @@ type state struct {
 }
 
 func newState(logID string) *state {
-	return &state{LogID: logID, Positions: cdc.Positions{}, Facts: map[string]string{}}
+	return &state{LogID: logID, Positions: cdc.Positions{}, Facts: map[string]string{}, Chronicled: true}
 }
 
 // merged adds to a map that may be nil, and stays so for as long as it is empty.
@@ -116,6 +123,10 @@ type record struct {
 	Sealed  *bool               `json:"sealed,omitempty"`
 	// Subscribed are added.
 	Subscribed []string `json:"subscribed,omitempty"`
+	// Gaps and Firsts are added. Floors replace those of their tables.
+	Gaps   cdc.Gaps                 `json:"gaps,omitempty"`
+	Firsts map[string]place         `json:"firsts,omitempty"`
+	Floors map[string]cdc.Positions `json:"floors,omitempty"`
 }
 
 func (s *state) apply(r *record) {
@@ -132,7 +143,9 @@ func (s *state) apply(r *record) {
 		s.Intents = append(s.Intents, r.Intent)
 	}
 	s.dropIntents(r.Done)
+	s.applyToFloors(r)
 	maps.Copy(s.Positions, r.Done)
+	s.Gaps, s.Firsts = s.Gaps.With(r.Gaps), merged(s.Firsts, r.Firsts)
 	s.Marks.update(r.Marks)
 	s.applyToAdditions(r)
 	s.applyToLetters(r)
@@ -159,8 +172,9 @@ func (s *state) addFeeds(feeds map[string][]string) {
 	}
 }
 
-// upgrade brings a state of format 1 or 2 up to date. Those kept a table's first two topics as facts.
+// upgrade brings a state of an earlier format up to date. 1 and 2 kept a table's first two topics as facts.
 func (s *state) upgrade() {
+	s.doubtEarlierHistory()
 	s.Opened = s.Opened || len(s.Positions) > 0
 	for fact, topic := range s.Facts {
 		if table, is := strings.CutPrefix(strings.TrimPrefix(fact, "second "), "topic of table "); is {

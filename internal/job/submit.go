@@ -138,7 +138,7 @@ func (j *Job) ask(ctx context.Context, log string, r *request) (*Answer, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := j.retry(ctx, "reach the job's owner", func() error { return j.Source.Ask(ctx, text) }); err != nil {
+	if err := j.Retry(ctx, "reach the job's owner", func() error { return j.Source.Ask(ctx, text) }); err != nil {
 		return nil, err
 	}
 	for deadline := time.Now().Add(askInterval); time.Now().Before(deadline) && sleep(ctx, answerInterval); {

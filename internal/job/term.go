@@ -60,6 +60,8 @@ type term struct {
 	waitingReaders atomic.Int64
 	// droppingRepeats holds the names of the tables with a source whose repeats are dropped.
 	droppingRepeats sync.Map
+	// redirected holds the names of the tables with a source whose earlier changes went elsewhere, or nowhere.
+	redirected sync.Map
 	// watchingDrops holds, for each table whose dropped columns matter, the shape whose additions were last noted.
 	watchingDrops sync.Map
 
@@ -100,18 +102,18 @@ func (t *term) run(ctx context.Context) error {
 
 // start opens the source and the sink, and sets about what the last owner left.
 func (t *term) start(ctx context.Context) (groups [][]*cdc.Partition, err error) {
-	if err := t.retry(ctx, "list the source's partitions", func() (err error) {
+	if err := t.Retry(ctx, "list the source's partitions", func() (err error) {
 		groups, err = t.discover(ctx)
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	if t.DeadLetters.Enabled {
-		if err := t.retry(ctx, "open the dead letters", func() error { return t.Source.OpenLetters(ctx) }); err != nil {
+		if err := t.Retry(ctx, "open the dead letters", func() error { return t.Source.OpenLetters(ctx) }); err != nil {
 			return nil, err
 		}
 	}
-	if err := t.retry(ctx, "open the sink", func() error { return t.Sink.Open(ctx, t.Declared, t) }); err != nil {
+	if err := t.Retry(ctx, "open the sink", func() error { return t.Sink.Open(ctx, t.Declared, t) }); err != nil {
 		return nil, err
 	}
 	if err := t.forgetUnusedMarks(ctx); err != nil {

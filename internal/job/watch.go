@@ -134,6 +134,9 @@ func (j *Job) Status() Status {
 	if t != nil {
 		t.describeLanes(&status, tables, outages)
 		status.Warnings = j.Source.Warnings()
+		if sink, warns := j.Sink.(interface{ Warnings() []string }); warns {
+			status.Warnings = append(status.Warnings, sink.Warnings()...)
+		}
 	}
 	return status
 }

@@ -14,6 +14,7 @@ import (
 	"sidereal/ingest"
 	"sidereal/internal/job"
 	"sidereal/internal/memory"
+	"sidereal/internal/tiers"
 	"sidereal/lakehouse"
 	"sidereal/offload"
 	"sidereal/starrocks"
@@ -98,17 +99,37 @@ type Environment struct {
 // Jobs returns the pipeline's jobs, whose sources and sinks the caller closes. Nothing is connected yet.
 func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, err error) {
 	for _, kind := range p.Sinks() {
-		j, sourceErr := p.JobWithoutSink(kind, env)
+		j, sourceErr := p.JobWithoutSink(ctx, kind, env)
 		jobs, err = append(jobs, j), errors.Join(err, sourceErr, p.addSink(ctx, kind, j, env.Share))
 	}
 	return jobs, err
 }
 
 // JobWithoutSink returns a job that can only take orders. The pipeline need not have that kind of sink any more.
-func (p *Pipeline) JobWithoutSink(kind string, env Environment) (j *job.Job, err error) {
-	name := p.Name + "-" + kind
+func (p *Pipeline) JobWithoutSink(ctx context.Context, kind string, env Environment) (*job.Job, error) {
+	j, err := p.newJob(p.Name+"-"+kind, kind, env)
+	if err == nil && kind != lakeSink && p.Lake != nil && p.Pulsar != nil {
+		// A lake that cannot be opened is for its own job to report, and must not block an order to this one.
+		if lake, err := p.openLake(ctx, env); err == nil {
+			tiers.Extend(j, lake)
+		}
+	}
+	return j, err
+}
+
+// openLake returns the lake as other jobs read it.
+func (p *Pipeline) openLake(ctx context.Context, env Environment) (*tiers.Lake, error) {
+	warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
+	if err != nil {
+		return nil, err
+	}
+	filler, err := p.newJob(p.Name+"-"+lakeSink, lakeSink, env)
+	return &tiers.Lake{Warehouse: warehouse, Database: p.Lake.Sink.Database, Job: filler}, err
+}
+
+func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err error) {
 	j = &job.Job{
-		Name: name, Route: p.Tables.Route, Upsert: kind == starRocksSink, WholeTables: kind == lakeSink, Declared: p.Tables.declared(),
+		Name: name, Route: p.Tables.Route, Upsert: kind == starRocksSink, WholeTables: kind == lakeSink, KeepsHistory: kind == lakeSink, Declared: p.Tables.declared(),
 		Start: p.Start, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
 	}
 	if env.Shard.Count > 0 {
@@ -133,10 +154,15 @@ func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job, share m
 		j.Sink, j.Flush = offload.NewSink(warehouse, config), p.Lake.Flush
 		return err
 	}
-	config := p.StarRocks.Config
-	config.LabelPrefix, config.Logger, j.Flush = "sidereal-"+p.Name, j.Logger, p.StarRocks.Flush
-	j.Sink, err = starrocks.NewSink(config)
+	j.Flush = p.StarRocks.Flush
+	j.Sink, err = starrocks.NewSink(p.starRocksConfig(j.Logger))
 	return err
+}
+
+func (p *Pipeline) starRocksConfig(logger *slog.Logger) starrocks.Config {
+	config := p.StarRocks.Config
+	config.LabelPrefix, config.Logger = "sidereal-"+p.Name, logger
+	return config
 }
 
 func (p *Pipeline) newSource(jobName string, env Environment, logger *slog.Logger) (cdc.Source, error) {

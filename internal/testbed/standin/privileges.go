@@ -101,6 +101,13 @@ func (c *session) authorize(statement sqlparse.Statement) error {
 		privilege, name.Database = "DROP", statement.Name
 	case sqlparse.CreateTable:
 		privilege, name.Database = "CREATE TABLE", statement.Name.Database
+	case sqlparse.CreateTableLike:
+		if err := c.authorize(sqlparse.Select{From: &statement.Like}); err != nil {
+			return err
+		}
+		privilege, name.Database = "CREATE TABLE", statement.Name.Database
+	case sqlparse.RenameTable:
+		privilege, name = "ALTER", statement.Name
 	case sqlparse.DropTable:
 		privilege, name = "DROP", statement.Name
 	case sqlparse.TruncateTable:

@@ -73,6 +73,10 @@ func (c *session) execute(sql string) (*relation, error) {
 		return nil, c.dropDatabase(statement)
 	case sqlparse.CreateTable:
 		return nil, c.createTable(statement)
+	case sqlparse.CreateTableLike:
+		return nil, c.createTableLike(statement)
+	case sqlparse.RenameTable:
+		return nil, c.renameTable(statement)
 	case sqlparse.DropTable:
 		return nil, c.dropTable(statement)
 	case sqlparse.TruncateTable:

@@ -59,6 +59,19 @@ type CreateTable struct {
 	Properties     map[string]string
 }
 
+// CreateTableLike is CREATE TABLE … LIKE.
+type CreateTableLike struct {
+	Name, Like  TableName
+	IfNotExists bool
+}
+
+// RenameTable is ALTER TABLE … RENAME, or with Swap, ALTER TABLE … SWAP WITH. The other name has no database.
+type RenameTable struct {
+	Name  TableName
+	Other string
+	Swap  bool
+}
+
 // DropTable is DROP TABLE.
 type DropTable struct {
 	Name     TableName

@@ -8,8 +8,11 @@ import (
 )
 
 // createTable wants the clauses in the server's order.
-func (p *parser) createTable() CreateTable {
+func (p *parser) createTable() Statement {
 	create := CreateTable{IfNotExists: p.accept("IF NOT EXISTS"), Name: p.tableName(), Properties: map[string]string{}}
+	if p.accept("LIKE") {
+		return CreateTableLike{create.Name, p.tableName(), create.IfNotExists}
+	}
 	create.Columns = parenthesised(p, p.columnDef)
 	if p.accept("ENGINE =") {
 		p.expect("OLAP")
@@ -74,6 +77,9 @@ func (p *parser) alterTable() Statement {
 		old := p.name()
 		p.accept("TO")
 		return RenameColumn{alter.Name, old, p.name()}
+	}
+	if swap := p.accept("SWAP WITH"); swap || p.accept("RENAME") {
+		return RenameTable{alter.Name, p.name(), swap}
 	}
 	for more := true; more; more = p.accept(",") {
 		switch p.oneOf("ADD COLUMN (", "ADD COLUMN", "MODIFY COLUMN", "DROP COLUMN") {

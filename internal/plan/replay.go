@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"sidereal/cdc"
+	"sidereal/internal/fault"
+	"sidereal/internal/replay"
+	"sidereal/internal/tiers"
+	"sidereal/starrocks"
+)
+
+// Replay returns what rebuilds one of the pipeline's StarRocks tables. The caller closes it. Nothing is connected yet.
+func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r *replay.Replay, err error) {
+	switch {
+	case p.StarRocks == nil:
+		return nil, fault.Setupf("%s has no StarRocks sink, and so no table to rebuild", p.File)
+	case p.Lake == nil || p.Pulsar == nil:
+		return nil, fault.Setupf("a replay needs a Pulsar source and a lake sink, and %s lacks one; "+
+			"to load again what the source still holds, see `sidereal rewind --help`", p.File)
+	}
+	r = &replay.Replay{Table: table}
+	if r.Lake, err = p.openLake(ctx, env); err != nil {
+		return nil, err
+	}
+	r.Lake.Table = table
+	// The job is like the pipeline's own, with its own subscription, commit log and dead letters.
+	own := *p
+	own.Start, own.Pulsar = cdc.Start{}, new(*p.Pulsar)
+	own.Pulsar.LetterTopic = ""
+	var errs [4]error
+	r.Owner, errs[0] = p.newJob(p.Name+"-"+starRocksSink, starRocksSink, env)
+	r.Filler, errs[1] = own.newJob(fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table))), starRocksSink, env)
+	errs[2] = own.addSink(ctx, starRocksSink, r.Filler, env.Share)
+	r.Shadows, errs[3] = starrocks.NewShadows(p.starRocksConfig(env.Logger))
+	tiers.Extend(r.Filler, r.Lake)
+	for _, rule := range p.Tables {
+		r.SharedTable = r.SharedTable || rule.PartialUpdate && (rule.Name == table || !rule.hasFixedName() && rule.matches(cdc.SourceTable{Name: table}))
+	}
+	return r, errors.Join(errs[:]...)
+}
