@@ -148,5 +148,5 @@ func (t *term) Check(ctx context.Context, name, identity string) error {
 		return err
 	}
 	return fault.Setupf("%s, so changes may be missing; to go on from the last commit, run `sidereal accept-loss FILE`, or start once with --accept-loss; "+
-		"to fill a new table from all that the source still holds, run `sidereal rewind FILE --to earliest` first", what)
+		"to rebuild a StarRocks table from the lake, run `sidereal replay FILE TABLE`; to fill a new table from all that the source still holds, run `sidereal rewind FILE --to earliest` first", what)
 }

@@ -294,7 +294,7 @@ func newBench(formatName string, lake bool) *bench {
 		}},
 	}
 	b.Job = &Job{
-		Name: "job", Source: b.source, Sink: b.sink, NewDecoder: (&format.Config{Name: formatName}).NewDecoder, Upsert: !lake,
+		Name: "job", Source: b.source, Sink: b.sink, NewDecoder: (&format.Config{Name: formatName}).NewDecoder, KeepsRows: !lake, Upsert: !lake,
 		Route: func(cdc.SourceTable) (cdc.Route, bool) { return b.rule, true },
 		Flush: Flush{Interval: time.Second, Rows: 1000, Bytes: 1 << 20, Tables: 10}, BatchBytes: 64 << 20, Logger: slog.New(slog.DiscardHandler),
 		DeadLetters: DeadLetters{Enabled: true, ErrorLimit: MaxOpenLetters, ErrorWindow: time.Hour},

@@ -25,8 +25,8 @@ type Job struct {
 	NewDecoder func(cdc.Router) cdc.Decoder
 	// Route also says whether the config chose the target's name. Only then may source tables share it.
 	Route func(cdc.SourceTable) (route cdc.Route, named bool)
-	// Upsert is set for a sink that keeps only the latest row of each key.
-	Upsert bool
+	// KeepsRows is set for a sink that keeps the latest row of each key, and Upsert if it keeps nothing else.
+	KeepsRows, Upsert bool
 	// WholeTables is set for a sink whose tables should each be written by one shard.
 	WholeTables bool
 	// KeepsHistory is set for a sink that records whether its tables hold all changes ever made.

@@ -70,7 +70,7 @@ func (t *term) reviewTable(b *batch, changes *cdc.Changes, byKey map[string][]*w
 		}
 	}
 	deletes := cdc.ApplyDeletes
-	if t.Upsert && len(changes.Table.Key) > 0 {
+	if t.KeepsRows && len(changes.Table.Key) > 0 {
 		deletes = changes.Table.Deletes
 	}
 	appendKey := keyTexts(changes)

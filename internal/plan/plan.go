@@ -129,7 +129,8 @@ func (p *Pipeline) openLake(ctx context.Context, env Environment) (*tiers.Lake, 
 
 func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err error) {
 	j = &job.Job{
-		Name: name, Route: p.Tables.Route, Upsert: kind == starRocksSink, WholeTables: kind == lakeSink, KeepsHistory: kind == lakeSink, Declared: p.Tables.declared(),
+		Name: name, Route: p.Tables.Route, Declared: p.Tables.declared(),
+		KeepsRows: kind == starRocksSink, Upsert: kind == starRocksSink, WholeTables: kind == lakeSink, KeepsHistory: kind == lakeSink,
 		Start: p.Start, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
 	}
 	if env.Shard.Count > 0 {
@@ -146,7 +147,8 @@ func (p *Pipeline) addSink(ctx context.Context, kind string, j *job.Job, share m
 	if kind == lakeSink {
 		warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
 		config := p.Lake.Sink
-		config.Logger, config.IndexBytes, j.Upsert = j.Logger, cmp.Or(config.IndexBytes, share.IndexBytes), config.NoChangelog
+		config.Logger, config.IndexBytes = j.Logger, cmp.Or(config.IndexBytes, share.IndexBytes)
+		j.KeepsRows, j.Upsert = !config.NoMirror, config.NoChangelog
 		config.Upkeep.Job, config.Upkeep.Shard = j.Name, j.Shard
 		if j.UntilCaughtUp || p.Files != nil {
 			config.Upkeep.FinishUntil = ctx
