@@ -79,6 +79,10 @@ func (s *pulsarSource) Bounds(ctx context.Context, partition *cdc.Partition) (st
 	if start, err = storage.acknowledged(s.subscription()); err != nil {
 		return start, end, err
 	}
+	// On a topic that is trimmed to nothing, a new subscription stands at the start of the last ledger that has gone.
+	if len(storage.Ledgers) > 0 && start.Ledger < storage.Ledgers[0].ID {
+		start = wholeEntry(storage.Ledgers[0].ID, -1)
+	}
 	end = start
 	for _, ledger := range storage.Ledgers {
 		if ledger.Entries > 0 {

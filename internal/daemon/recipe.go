@@ -54,13 +54,7 @@ func (d *Daemon) readPerSink() (perSink []*plan.Pipeline, err error) {
 		return nil, err
 	}
 	for _, pipeline := range pipelines {
-		starrocks, lake := *pipeline, *pipeline
-		starrocks.Lake, lake.StarRocks = nil, nil
-		for _, narrowed := range []*plan.Pipeline{&starrocks, &lake} {
-			if narrowed.JobCount() > 0 {
-				perSink = append(perSink, narrowed)
-			}
-		}
+		perSink = append(perSink, pipeline.PerSink()...)
 	}
 	return perSink, nil
 }

@@ -231,6 +231,7 @@ func TestReplayRefusesATableThatTheLakeOnceSkipped(t *testing.T) {
 	l.offload(50)
 	l.order("replay", "stock").want(2, "after the first changes of its source")
 	l.order("replay", "audit").want(0)
+	l.equal("audit", l.audits, len(l.table("audit")))
 }
 
 func TestANewJobReadsTheLakeAndThenTheTopic(t *testing.T) {

@@ -36,6 +36,8 @@ type Pipeline struct {
 	// At least one sink is set.
 	StarRocks *StarRocks
 	Lake      *Lake
+	// below is the lake that the StarRocks job reads, if the lake's own job is another pipeline's. See PerSink.
+	below *Lake
 }
 
 // Files is a source of files.
@@ -86,6 +88,20 @@ func (p *Pipeline) Sinks() (kinds []string) {
 	return kinds
 }
 
+// PerSink returns a pipeline for each sink, which holds only what that sink's job depends on.
+func (p *Pipeline) PerSink() (perSink []*Pipeline) {
+	starrocks, lake := *p, *p
+	if starrocks.Lake, lake.StarRocks = nil, nil; p.Lake != nil {
+		starrocks.below = &Lake{Config: p.Lake.Config, Sink: offload.Config{Database: p.Lake.Sink.Database}}
+	}
+	for _, narrowed := range []*Pipeline{&starrocks, &lake} {
+		if narrowed.JobCount() > 0 {
+			perSink = append(perSink, narrowed)
+		}
+	}
+	return perSink
+}
+
 // JobCount returns the number of the pipeline's sinks.
 func (p *Pipeline) JobCount() int { return len(p.Sinks()) }
 
@@ -108,7 +124,7 @@ func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, 
 // JobWithoutSink returns a job that can only take orders. The pipeline need not have that kind of sink any more.
 func (p *Pipeline) JobWithoutSink(ctx context.Context, kind string, env Environment) (*job.Job, error) {
 	j, err := p.newJob(p.Name+"-"+kind, kind, env)
-	if err == nil && kind != lakeSink && p.Lake != nil && p.Pulsar != nil {
+	if err == nil && kind != lakeSink && cmp.Or(p.Lake, p.below) != nil && p.Pulsar != nil {
 		// A lake that cannot be opened is for its own job to report, and must not block an order to this one.
 		if lake, err := p.openLake(ctx, env); err == nil {
 			tiers.Extend(j, lake)
@@ -119,12 +135,13 @@ func (p *Pipeline) JobWithoutSink(ctx context.Context, kind string, env Environm
 
 // openLake returns the lake as other jobs read it.
 func (p *Pipeline) openLake(ctx context.Context, env Environment) (*tiers.Lake, error) {
-	warehouse, err := lakehouse.Open(ctx, p.Lake.Config)
+	lake := cmp.Or(p.Lake, p.below)
+	warehouse, err := lakehouse.Open(ctx, lake.Config)
 	if err != nil {
 		return nil, err
 	}
 	filler, err := p.newJob(p.Name+"-"+lakeSink, lakeSink, env)
-	return &tiers.Lake{Warehouse: warehouse, Database: p.Lake.Sink.Database, Job: filler}, err
+	return &tiers.Lake{Warehouse: warehouse, Database: lake.Sink.Database, Job: filler}, err
 }
 
 func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err error) {
