@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -39,6 +40,7 @@ func (d *dictionary) indexWords(indexes []int32, keys []int64) (_ []int32, ok bo
 	if d.slots == nil {
 		d.grow()
 	}
+	indexes = slices.Grow(indexes, len(keys))
 	for _, key := range keys {
 		slot := d.slotOf(key)
 		number := *slot
