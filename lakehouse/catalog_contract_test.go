@@ -183,7 +183,7 @@ func TestCatalogsStoreABatchOnceWhicheverRequestFails(t *testing.T) {
 func TestCatalogsCarryAMirrorThroughUpkeep(t *testing.T) {
 	onEachCatalog(t, func(t *testing.T, c catalogUnderTest) {
 		warehouse, shape := laketest.Open(t, c.Config), laketest.Shape(t, "id BIGINT, part BIGINT, v BIGINT")
-		shape.Policy.PartitionBy = []string{"part"}
+		shape.PartitionBy = []string{"part"}
 		sink, latest := laketest.Sink(t, warehouse), map[int]string{}
 		write := func(from, to int) {
 			for v := from; v < to; v++ {

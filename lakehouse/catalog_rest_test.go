@@ -96,6 +96,24 @@ func TestRESTChoosesLocations(t *testing.T) {
 	}
 }
 
+// S3 Tables gives each table a bucket.
+func TestRESTOverridesTheLocationWithAWholeBucket(t *testing.T) {
+	c, bucket := restCatalog(t, laketest.S3(t)), strings.TrimSuffix(laketest.S3(t).URL, "/warehouse")
+	front(t, c.Catalog.REST, func(w http.ResponseWriter, r *http.Request, body []byte, server http.Handler) {
+		if request := (object{}); json.Unmarshal(body, &request) == nil && request["stage-create"] == true {
+			request["location"] = bucket
+			body, _ = json.Marshal(request)
+			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		}
+		server.ServeHTTP(w, r)
+	})
+	warehouse := laketest.Open(t, c.Config)
+	add(t, warehouse, 1)
+	add(t, warehouse, 2)
+	wantEqual(t, c.java.load().Metadata.Location, bucket)
+	wantEqual(t, laketest.IDs(t, warehouse, numbers.Name, ""), []int64{1, 2})
+}
+
 func TestRESTLocationsThatCannotBeUsed(t *testing.T) {
 	c := localREST(t)
 	warehouse := laketest.Open(t, c.Config)

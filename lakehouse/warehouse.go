@@ -28,13 +28,17 @@ type Config struct {
 	Catalog CatalogConfig
 }
 
-// The settings of the catalogs.
 type (
+	// CatalogConfig chooses a catalog.
 	CatalogConfig = catalog.Config
-	RESTConfig    = catalog.RESTConfig
-	OAuth2        = catalog.OAuth2
-	SigV4         = catalog.SigV4
-	GlueConfig    = catalog.GlueConfig
+	// RESTConfig says how to reach an Iceberg REST catalog.
+	RESTConfig = catalog.RESTConfig
+	// OAuth2 logs in to a REST catalog with client credentials.
+	OAuth2 = catalog.OAuth2
+	// SigV4 signs the requests to a REST catalog.
+	SigV4 = catalog.SigV4
+	// GlueConfig says how to reach AWS Glue.
+	GlueConfig = catalog.GlueConfig
 )
 
 // DefaultCatalogTimeout limits a request to a catalog.

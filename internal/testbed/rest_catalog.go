@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -37,9 +38,6 @@ func RESTCatalog(t testing.TB) string {
 	return uri
 }
 
-// restCatalogLifeline is the server's standard input. It is global so that the collector does not close it.
-var restCatalogLifeline *os.File
-
 var startRESTCatalog = sync.OnceValues(func() (string, error) {
 	ctx := context.Background()
 	servers, err := acquireForProcess()
@@ -59,12 +57,19 @@ var startRESTCatalog = sync.OnceValues(func() (string, error) {
 	if err := os.MkdirAll(scratch, 0o755); err != nil {
 		return "", err
 	}
-	input, lifeline, err := os.Pipe()
+	// The server ends when its input does. A bare descriptor is never collected, so that is when this process ends.
+	var pipe [2]int
+	syscall.ForkLock.RLock()
+	if err = syscall.Pipe(pipe[:]); err == nil {
+		syscall.CloseOnExec(pipe[0])
+		syscall.CloseOnExec(pipe[1])
+	}
+	syscall.ForkLock.RUnlock()
 	if err != nil {
 		return "", err
 	}
+	input := os.NewFile(uintptr(pipe[0]), "input")
 	defer input.Close()
-	restCatalogLifeline = lifeline
 
 	cmd := exec.Command("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.io.tmpdir="+scratch,
 		"-Djava.net.preferIPv4Stack=true", "-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
