@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
@@ -88,6 +90,9 @@ func (t *Table) startScan(ctx context.Context, options ScanOptions) (*scan, erro
 	if s.plan, err = planScan(fields, options); err != nil {
 		return nil, fault.Setup(err)
 	}
+	if err := refuseDefaults(t.version.Metadata); err != nil {
+		return nil, err
+	}
 	s.pruner = prune.New(t.version.Metadata, s.plan.filter, s.plan.filtered)
 	inventory, skipped, err := s.pruner.Files(ctx, t.folder, manifests)
 	if err != nil {
@@ -103,6 +108,25 @@ func (t *Table) startScan(ctx context.Context, options ScanOptions) (*scan, erro
 	}
 	s.extent.Files, s.extent.SkippedFiles = len(s.files), skipped+len(inventory.Data)-len(s.files)
 	return s, nil
+}
+
+// refuseDefaults keeps a column that older files lack from reading as NULL where Iceberg format 3 gives it another value.
+func refuseDefaults(metadata table.Metadata) error {
+	if metadata.Version() < 3 {
+		return nil
+	}
+	for _, version := range metadata.Schemas() {
+		fields, err := iceberg.IndexByID(version)
+		if err != nil {
+			return err
+		}
+		for _, field := range fields {
+			if field.InitialDefault != nil {
+				return fault.Setupf("column %q has a default value for older rows, which sidereal does not apply; use another engine", field.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *Table) blameScan(err error) error {

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -108,4 +110,17 @@ func TestOtherWritersFilesReadBack(t *testing.T) {
 			wantSameLines(t, laketest.Scan(t, warehouse, shape.Name, lakehouse.ScanOptions{}), append(want, want...))
 		})
 	}
+}
+
+func TestColumnWithADefaultIsNotReadAsNull(t *testing.T) {
+	root := t.TempDir()
+	warehouse := laketest.Open(t, lakehouse.Config{URL: root})
+	create(t, warehouse, numbers)
+	path := metadataFile(root, "v1.metadata.json")
+	content, err := os.ReadFile(path)
+	laketest.Must(t, err)
+	altered := strings.NewReplacer(`"format-version":2`, `"format-version":3,"next-row-id":0`, `"name":"id"`, `"name":"id","initial-default":7`).Replace(string(content))
+	laketest.Must(t, os.WriteFile(path, []byte(altered), 0o600))
+	_, _, err = warehouse.Scan(t.Context(), laketest.Database, numbers.Name, lakehouse.ScanOptions{})
+	laketest.WantSetup(t, err, `column "id" has a default value`)
 }

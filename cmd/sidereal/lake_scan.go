@@ -165,6 +165,8 @@ func (s *lakeScan) readOptions(given func(flag string) bool) (err error) {
 	switch {
 	case s.limit < 0:
 		return fault.Setupf("--limit is %d; it cannot be negative", s.limit)
+	case given("file") && s.file == "":
+		return fault.Setupf("--file is empty; give a path, or leave it out for standard output")
 	case given("as-of") && given("snapshot"):
 		return fault.Setupf("give --as-of or --snapshot, not both")
 	case given("snapshot") && s.options.Snapshot == 0:

@@ -33,7 +33,7 @@ type destination struct {
 // openDestination takes a path, or "" or "-" for standard output. The caller defers abandon.
 func openDestination(stdout io.Writer, path string) (*destination, error) {
 	d := &destination{out: stdout, name: "the output", brokenPipes: make(chan os.Signal, 1)}
-	if path != "" && path != "-" {
+	if path != "" && path != "-" && !leadsTo(path, stdout) {
 		if err := d.openFile(path); err != nil {
 			d.abandon()
 			return nil, fault.Setupf("--file %s cannot be written: %w", path, withoutPath(err))
@@ -42,6 +42,17 @@ func openDestination(stdout io.Writer, path string) (*destination, error) {
 	}
 	signal.Notify(d.brokenPipes, syscall.SIGPIPE)
 	return d, nil
+}
+
+// leadsTo reports whether a path, such as /dev/stdout, names an open file. To replace that would lose what it holds.
+func leadsTo(path string, out io.Writer) bool {
+	file, ok := out.(*os.File)
+	if !ok {
+		return false
+	}
+	open, openErr := file.Stat()
+	named, namedErr := os.Stat(path)
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }
 
 func (d *destination) openFile(path string) (err error) {

@@ -209,6 +209,20 @@ func TestFailedScanLeavesTheFileAsItWas(t *testing.T) {
 	}
 }
 
+func TestFileThatIsStandardOutputIsNotReplaced(t *testing.T) {
+	path := saveAs(t, t.TempDir(), "log", "earlier\n")
+	stdout, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	laketest.Must(t, err)
+	to, err := openDestination(stdout, path)
+	laketest.Must(t, err)
+	defer to.abandon()
+	_, err = io.WriteString(to, "rows\n")
+	laketest.Must(t, errors.Join(to.finish(err), stdout.Close()))
+	if content, err := os.ReadFile(path); err != nil || string(content) != "earlier\nrows\n" {
+		t.Fatalf("the file has %q (%v)", content, err)
+	}
+}
+
 type fullDisk struct{}
 
 func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
