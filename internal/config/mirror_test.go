@@ -8,7 +8,7 @@ import (
 )
 
 func mirrorConfig(rule, lake string) string {
-	return "source: {files: [a.jsonl]}\ntables: [{" + rule + "}]\nsinks: {lake: {url: lake, database: shop, " + lake + "}}\n"
+	return "source: {file: a.jsonl, format: debezium-json}\ntables: [{" + rule + "}]\nsinks: {lake: {url: lake, database: shop, " + lake + "}}\n"
 }
 
 func TestMirrorSettings(t *testing.T) {
