@@ -8,7 +8,7 @@ import (
 )
 
 func mirrorConfig(rule, lake string) string {
-	return "source: {file: a.jsonl, format: debezium-json}\ntables: [{" + rule + "}]\nsinks: {lake: {url: lake, database: shop, " + lake + "}}\n"
+	return "source: {pulsar: {url: \"pulsar://localhost:6650\", admin_url: \"http://localhost:8080\", topics: [orders]}, format: debezium-json}\ntables: [{" + rule + "}]\nsinks: {lake: {url: lake, database: shop, " + lake + "}}\n"
 }
 
 func TestMirrorSettings(t *testing.T) {
@@ -17,7 +17,7 @@ func TestMirrorSettings(t *testing.T) {
 	}
 	for _, terms := range []string{`[Days(placed), bucket(16, id)]`, `"day(placed), bucket(id,16)"`} {
 		p := load(t, mirrorConfig("partition_by: "+terms, "changelog: false, index_dir: scratch, index_memory: 1KiB"))
-		if sink := p.Lake.Sink; !sink.NoChangelog || sink.NoMirror || sink.IndexBytes != 1024 || sink.IndexDir != filepath.Join(filepath.Dir(p.File), "scratch") {
+		if sink := p.Lake.Sink; !sink.NoChangelog || sink.NoMirror || sink.IndexBytes != 1024 || sink.IndexDir != filepath.Join(filepath.Dir(p.Lake.URL), "scratch") {
 			t.Errorf("got %+v", sink)
 		}
 		if got := p.Tables[0].PartitionBy; !slices.Equal(got, []string{"day(placed)", "bucket(16, id)"}) {
