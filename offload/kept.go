@@ -12,9 +12,6 @@ import (
 	"sidereal/lakehouse"
 )
 
-// trimmedProperty is set once retention has dropped a changelog's oldest rows.
-const trimmedProperty = "sidereal.trimmed"
-
 // Kept is one version of a changelog or a mirror, opened to read its changes back.
 type Kept struct {
 	table *lakehouse.Table
@@ -83,7 +80,7 @@ func (k *Kept) Holds(partition string, after, until cdc.Position) bool {
 }
 
 // Trimmed reports whether retention has dropped rows.
-func (k *Kept) Trimmed() bool { return k.table.Property(trimmedProperty) != "" }
+func (k *Kept) Trimmed() bool { return k.table.Property(lakehouse.TrimmedProperty) != "" }
 
 // RecordedGaps returns what the table never had of its history.
 func (k *Kept) RecordedGaps() cdc.Gaps { return k.history.Gaps }

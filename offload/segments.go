@@ -19,7 +19,8 @@ type Segment struct {
 	Ledger, FirstEntry, LastEntry, Rows int64
 }
 
-// Segments lists the segments of a database by table, partition and ledger. It reads no data file.
+// Segments lists the segments of a database by table, partition and ledger. It reads no data file, and so
+// also lists those that retention has dropped.
 func Segments(ctx context.Context, warehouse *lakehouse.Warehouse, database string) ([]Segment, error) {
 	names, err := warehouse.Tables(ctx, database)
 	if err != nil {
@@ -31,7 +32,9 @@ func Segments(ctx context.Context, warehouse *lakehouse.Warehouse, database stri
 			continue
 		}
 		table, err := warehouse.Load(ctx, database, name)
-		if err != nil {
+		if errors.Is(err, lakehouse.ErrNoTable) { // a catalog may list one that is still being created
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		found, err := readContents(table, changelogRole)

@@ -239,9 +239,9 @@ func TestANewJobReadsTheLakeAndThenTheTopic(t *testing.T) {
 	l.sinks("", quick)
 	l.offload(3000)
 	l.write(300)
-	l.sinks("flush: {interval: 50ms, rows: 300}", quick)
+	l.sinks("flush: {interval: 50ms, rows: 100}", quick)
 	// Each process dies at another step of a commit, and some loads expire, so that ranges are read again.
-	for commits := int32(1); commits <= 6; commits++ {
+	for commits := int32(9); commits <= 14; commits++ {
 		var seen atomic.Int32
 		due := make(chan struct{})
 		l.starrocks.SetHook(func(c standin.Call) standin.Action {
@@ -249,10 +249,10 @@ func TestANewJobReadsTheLakeAndThenTheTopic(t *testing.T) {
 				return standin.Action{}
 			}
 			n := seen.Add(1)
-			if n == 2+commits {
+			if n == commits {
 				close(due)
 			}
-			return standin.Action{Drop: n >= 2+commits}
+			return standin.Action{Drop: n >= commits}
 		})
 		run := l.daemon().logs("reading the lake")
 		<-due
