@@ -228,13 +228,12 @@ func (f fault) killTwice() bool {
 }
 
 // pause stops an owner at a step, which it carries on from when it wakes.
-func (f fault) pause() bool { return f.pauseAt(pick(f, running...)) }
-
-func (f fault) pauseAt(step call) bool {
+func (f fault) pause() bool {
 	f.pausing.Lock()
 	defer f.pausing.Unlock()
 	f.fleet.layout.RLock()
 	defer f.fleet.layout.RUnlock()
+	step := pick(f, running...)
 	s := f.sinkOf(step)
 	var owner *instance
 	f.at(step, func(call) faultproxy.Verdict {

@@ -3,22 +3,27 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"sidereal/internal/testbed"
+	"sidereal/internal/testbed/faultproxy"
 )
 
-// A run means something only if it fails when the lake is broken. Each mutant meets one of the run's own kinds of
-// fault again and again, until the run fails.
+// A run means something only if it fails when the lake is broken. Each mutant meets one kind of fault
+// again and again, until the run fails.
 func TestFaultsExposeABrokenLake(t *testing.T) {
 	t.Parallel()
 	broker := testbed.OwnBroker(t, restless...)
-	pause := func(f fault) bool { return f.pauseAt(call{server: s3Port, step: "manifest"}) }
 	for _, c := range []struct {
 		name, file, sound, broken string
 		fault                     func(fault) bool
@@ -35,7 +40,7 @@ func TestFaultsExposeABrokenLake(t *testing.T) {
 		{"a mirror ignores its marks", "offload/mirror.go",
 			"held, isNew, count := s.holdings.admit(changes.Origins)",
 			"held, isNew, count := s.holdings.admit(changes.Origins)\n isNew, count = slices.Repeat([]bool{true}, len(isNew)), count+1",
-			pause, "moved backwards in mirror table"},
+			fault.repeatInPieces, "moved backwards in mirror table"},
 		{"a mirror skips deletes", "lakehouse/mirror_fold.go",
 			"rows[i] = op.Row", "if rows[i] = op.Row; op.Action == fold.Delete { rows[i] = ops[0].Row }", fault.stallCompactor, "lost in mirror table"},
 	} {
@@ -57,4 +62,42 @@ func TestFaultsExposeABrokenLake(t *testing.T) {
 			}
 		})
 	}
+}
+
+// repeatInPieces kills the job once a mirror has taken a batch, and has its successor read that range in small
+// batches. Read as a whole again, it would end in the same rows whatever the marks.
+func (f fault) repeatInPieces() bool {
+	usual, err := os.ReadFile(f.config)
+	restart := func(config []byte) {
+		for _, p := range f.fleet.all() {
+			f.fleet.end(p, syscall.SIGKILL)
+		}
+		if err := errors.Join(err, os.WriteFile(f.config, config, 0o600)); err != nil {
+			f.fail(err)
+		}
+		f.fleet.start("")
+	}
+	var caught atomic.Bool
+	held, release := context.WithCancel(f.ctx)
+	remove := f.wires.lay(func(c call) (faultproxy.Verdict, bool) {
+		isFor := c.step == "version file" && c.after && strings.Contains(c.label, "/stock/") && caught.CompareAndSwap(false, true)
+		if isFor {
+			<-held.Done()
+		}
+		return faultproxy.Cut, isFor
+	})
+	hit := f.await("a mirror commits", caught.Load)
+	restart(bytes.Replace(usual, []byte("interval: 400ms"), []byte("rows: 8"), 1))
+	release()
+	remove()
+	commits := f.oracle.judged(mirror)
+	f.within(reach/2, func() bool { return f.oracle.judged(mirror) > commits+10 })
+	restart(usual)
+	return hit
+}
+
+func (o *oracle) judged(s sink) int {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.commits[s]
 }

@@ -32,7 +32,7 @@ type call struct {
 	server server
 	step   string
 	after  bool
-	// label is that of a call to StarRocks.
+	// label is that of a call to StarRocks, or the path of one to S3.
 	label string
 }
 
@@ -106,7 +106,7 @@ func (w *wires) onAdmin(request faultproxy.Request) faultproxy.Verdict {
 func (w *wires) onS3(request faultproxy.Request) faultproxy.Verdict { return w.pass(s3Call(request)) }
 
 func s3Call(request faultproxy.Request) call {
-	c := call{server: s3Port, step: "read", after: request.After}
+	c := call{server: s3Port, step: "read", after: request.After, label: request.Path}
 	switch {
 	case request.Method == http.MethodGet, request.Method == http.MethodHead:
 	case request.Method != http.MethodPut:

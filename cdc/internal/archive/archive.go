@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	bytesType, textType, numberType = cdc.Type{ID: cdc.Bytes}, cdc.Type{ID: cdc.String}, cdc.Type{ID: cdc.BigInt}
+	bytesType, numberType = cdc.Type{ID: cdc.Bytes}, cdc.Type{ID: cdc.BigInt}
 
 	propertyType = cdc.Type{ID: cdc.Row, Fields: []cdc.Column{{Name: "name", Type: bytesType}, {Name: "value", Type: bytesType}}}
 )
