@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/google/go-cmp/cmp"
 
 	"sidereal/internal/interop/laketest"
 	"sidereal/internal/testbed/engine"
@@ -26,7 +26,8 @@ const ownScan engine.Kind = "scan"
 
 var (
 	quickReaders = []engine.Kind{ownScan, engine.PyIceberg, engine.DuckDB}
-	allReaders   = append([]engine.Kind{engine.Spark, engine.Flink}, quickReaders...)
+	jvmReaders   = []engine.Kind{engine.Spark, engine.Flink}
+	allReaders   = slices.Concat(jvmReaders, quickReaders)
 )
 
 // check has readers compare a table with the model, side by side: all of it, and what each filter keeps.
@@ -46,21 +47,25 @@ func (l *lake) check(t *testing.T, stage string, readers []engine.Kind, table co
 }
 
 func (l *lake) checkWith(t *testing.T, reader engine.Kind, table contents, filters []filter) {
-	if reader == engine.Spark || reader == engine.Flink {
+	filters = slices.DeleteFunc(slices.Clone(filters), func(f filter) bool {
+		reason := beyond(reader, table, f)
+		if reason != "" {
+			t.Logf("filter %q is left out: %s", f, reason)
+		}
+		return reason != ""
+	})
+	if slices.Contains(jvmReaders, reader) {
 		l.checkInOneJob(t, l.session(t, reader), table, filters)
 		filters = nil
 	}
 	for _, f := range append([]filter{nil}, filters...) {
 		var got *engine.Result
 		var err error
-		switch {
-		case reader != ownScan:
+		if reader == ownScan {
+			got, err = l.scan(t, table, f)
+		} else {
 			s := l.session(t, reader)
 			got, err = s.Run(t.Context(), s.query(table, f))
-		case slices.ContainsFunc(f, func(t term) bool { return strings.Contains(t.path, ".") }):
-			continue // a scan has no filters on fields
-		default:
-			got, err = l.scan(t, table, f)
 		}
 		if err == nil {
 			err = compareRows(table, f.apply(table), got)
@@ -103,26 +108,36 @@ func compareRows(table contents, want []row, got *engine.Result) error {
 	for _, column := range got.Columns {
 		gotColumns = append(gotColumns, column.Name+" "+column.Type)
 	}
-	if diff := diffSorted(wantColumns, gotColumns); diff != "" {
+	if diff := diffLines(wantColumns, gotColumns); diff != "" {
 		return fmt.Errorf("columns, -model +reader:\n%s", diff)
 	}
 	var gotRows []row
 	for _, members := range got.Rows {
 		gotRows = append(gotRows, parseRow(table.columns, members))
 	}
-	if diff := diffSorted(cells(table, want), cells(table, gotRows)); diff != "" {
+	if diff := diffLines(cells(table, want), cells(table, gotRows)); diff != "" {
 		return fmt.Errorf("values, -model +reader:\n%s", diff)
 	}
 	return nil
 }
 
-func diffSorted(want, got []string) string {
-	slices.Sort(want)
-	slices.Sort(got)
-	if slices.Equal(want, got) {
-		return ""
+// diffLines lists the first lines that one side has more often than the other.
+func diffLines(want, got []string) string {
+	const shown = 12
+	surplus := map[string]int{}
+	for _, line := range want {
+		surplus[line]--
 	}
-	return cmp.Diff(strings.Join(want, "\n"), strings.Join(got, "\n"))
+	for _, line := range got {
+		surplus[line]++
+	}
+	var lines []string
+	for _, line := range slices.Sorted(maps.Keys(surplus)) {
+		if surplus[line] != 0 && len(lines) < shown {
+			lines = append(lines, fmt.Sprintf("%+d %s", surplus[line], line))
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // cells spells each value that is not NULL after its row's identity, which keeps a difference short.

@@ -11,6 +11,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/internal/interop/laketest"
+	"sidereal/internal/testbed/engine"
 )
 
 // specimenFilters test the files' statistics. Most rows have a file of their own, so a wrong bound loses one.
@@ -126,18 +127,51 @@ func (h *history) appendMore() {
 	}
 }
 
+// truncate empties the mirror between two rows of one batch.
+func (h *history) truncate() {
+	h.commit(h.columns, insert(`{"id":400}`), truncation, insert(`{"id":1,"text":"after"}`))
+}
+
 func TestEnginesReadTheModelsRows(t *testing.T) {
-	for _, kind := range []string{"directory", "s3"} {
+	for _, kind := range []string{"directory", "s3", "rest"} {
 		t.Run(kind, func(t *testing.T) {
 			l := newLake(t, kind)
 			h := &history{newModel(t, "specimen", laketest.Specimen.Columns), laketest.Sink(t, l.warehouse, laketest.Specimen)}
+			check := func(stage string, readers []engine.Kind, filters []filter) {
+				l.check(t, stage, readers, h.mirror(), filters)
+				if filters != nil {
+					filters = append(slices.Clip(filters), where("_cdc_entry", ">", "20").and("_cdc_kind", "=", `"+I"`))
+				}
+				l.check(t, stage, readers, h.changelog(), filters)
+			}
 			for _, stage := range []struct {
 				name  string
 				write func()
-			}{{"promoted", h.promote}, {"altered", h.alter}, {"rewritten", h.rewrite}, {"appended", h.appendMore}} {
+				// thorough stages get the slow checks: the JVM engines' filters in a directory, and elsewhere
+				// those engines and any filters.
+				thorough bool
+			}{
+				{"promoted", func() { h.promote(); l.wantDeleteFiles(t, h.name, true) }, true},
+				{"altered", h.alter, false},
+				{"rewritten", h.rewrite, false},
+				{"appended", func() { h.appendMore(); l.wantDeleteFiles(t, h.name, true) }, false},
+				{"compacted", func() { l.compact(t, h.changelog().name); l.compact(t, h.name); l.wantDeleteFiles(t, h.name, false) }, true},
+			} {
 				stage.write()
-				l.check(t, stage.name, allReaders, h.changelog(), append(specimenFilters, where("_cdc_entry", ">", "20").and("_cdc_kind", "=", `"+I"`)))
+				switch {
+				case stage.thorough && kind == "directory":
+					check(stage.name, allReaders, specimenFilters)
+				case stage.thorough || kind == "directory":
+					check(stage.name, quickReaders, specimenFilters)
+					check(stage.name, jvmReaders, nil)
+				default:
+					check(stage.name, quickReaders, nil)
+				}
 			}
+			h.truncate()
+			check("truncated", allReaders, nil)
+			h.commit(h.columns, truncation)
+			l.check(t, "emptied", allReaders, h.mirror(), nil)
 		})
 	}
 }

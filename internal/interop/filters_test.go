@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -25,7 +26,9 @@ type term struct {
 	operands []string
 }
 
-func where(path, operator string, operands ...string) filter { return filter{{path, operator, operands}} }
+func where(path, operator string, operands ...string) filter {
+	return filter{{path, operator, operands}}
+}
 
 func (f filter) and(path, operator string, operands ...string) filter {
 	return slices.Concat(f, where(path, operator, operands...))
@@ -104,6 +107,8 @@ func literal(dialect engine.Kind, t cdc.Type, value any) string {
 		return strconv.FormatFloat(float64(value), 'f', -1, 64)
 	case string:
 		return "'" + value + "'"
+	case binary:
+		return fmt.Sprintf(cmp.Or(map[engine.Kind]string{engine.DuckDB: "from_hex('%x')", engine.PyIceberg: "'%x'"}[dialect], "X'%x'"), value)
 	case time.Time:
 		return timeLiteral(dialect, t.ID, value)
 	}

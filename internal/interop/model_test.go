@@ -38,6 +38,8 @@ type contents struct {
 	rows    []row
 	// identity names the columns that tell rows apart.
 	identity []string
+	// partitionTerms are those of every spec that the table has had.
+	partitionTerms []string
 }
 
 func (c contents) column(name string) cdc.Column {
@@ -54,7 +56,8 @@ type model struct {
 	log     []row
 	current map[string]row
 	// drops go with the next batch.
-	drops []string
+	drops          []string
+	partitionTerms []string
 }
 
 func newModel(t *testing.T, name string, columns []cdc.Column) *model {
@@ -67,6 +70,7 @@ func (m *model) parseColumns(list string) []cdc.Column { return laketest.Shape(m
 // batch applies changes, which have the given columns, and returns them for a sink.
 func (m *model) batch(columns []cdc.Column, changes ...change) *cdc.Changes {
 	shape := &cdc.Table{Name: m.name, Columns: slices.Clone(columns), Key: []int{0}, Policy: m.policy}
+	m.partitionTerms = append(m.partitionTerms, m.policy.PartitionBy...)
 	var texts []string
 	for _, c := range changes {
 		texts = append(texts, c.json)
@@ -80,8 +84,11 @@ func (m *model) batch(columns []cdc.Column, changes ...change) *cdc.Changes {
 		m.log = append(m.log, logged)
 		if c.unchanged != nil {
 			partial, old, names := cdc.Partial{Row: i, From: -1}, m.current[key], []any{}
+			if c.moved || i > 0 && changes[i-1].kind == cdc.UpdateBefore {
+				old = removed
+			}
 			if c.moved {
-				partial.From, old = i-1, removed
+				partial.From = i - 1
 				logged["_cdc_moved_from"] = `{"id":` + old["id"].(*big.Rat).RatString() + `}`
 			}
 			for _, name := range c.unchanged {
@@ -123,7 +130,9 @@ func logRow(values row, kind cdc.Kind, origin cdc.Origin) row {
 	return logged
 }
 
-func (m *model) everyRow() []row { return slices.AppendSeq(slices.Clone(m.log), maps.Values(m.current)) }
+func (m *model) everyRow() []row {
+	return slices.AppendSeq(slices.Clone(m.log), maps.Values(m.current))
+}
 
 func (m *model) indexOf(column string) int {
 	return slices.IndexFunc(m.columns, func(c cdc.Column) bool { return c.Name == column })
@@ -172,9 +181,9 @@ func (m *model) drop(column string) {
 }
 
 func (m *model) mirror() contents {
-	return contents{m.name, m.columns, slices.Collect(maps.Values(m.current)), []string{"id"}}
+	return contents{m.name, m.columns, slices.Collect(maps.Values(m.current)), []string{"id"}, m.partitionTerms}
 }
 
 func (m *model) changelog() contents {
-	return contents{m.name + "_changelog", slices.Concat(m.columns, m.parseColumns(logColumns)), m.log, []string{"id", "_cdc_entry"}}
+	return contents{m.name + "_changelog", slices.Concat(m.columns, m.parseColumns(logColumns)), m.log, []string{"id", "_cdc_entry"}, nil}
 }

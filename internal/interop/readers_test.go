@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"sidereal/internal/interop/laketest"
+	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/engine"
 	"sidereal/lakehouse"
 )
@@ -38,7 +39,9 @@ func sharedEngine(t *testing.T, kind engine.Kind) *engine.Engine {
 	slot, _ := running.LoadOrStore(kind, new(startedEngine))
 	started := slot.(*startedEngine)
 	// The optimising compiler costs more than it saves on tables this small.
-	started.once.Do(func() { started.Engine = engine.Start(t, kind, "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m") })
+	started.once.Do(func() {
+		started.Engine = engine.Start(t, kind, "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
+	})
 	if started.Engine == nil {
 		t.Fatalf("%s did not start in an earlier test", kind)
 	}
@@ -66,6 +69,9 @@ func newLake(t *testing.T, kind string) *lake {
 		l.config = lakehouse.Config{URL: t.TempDir()}
 	case "s3":
 		l.config = laketest.S3(t)
+	case "rest":
+		l.config, l.restURL = laketest.S3(t), testbed.RESTCatalog(t)
+		l.config.Catalog.REST = &lakehouse.RESTConfig{URI: l.restURL, Warehouse: l.config.URL}
 	}
 	l.warehouse = laketest.Open(t, l.config)
 	return l
