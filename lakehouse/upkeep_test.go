@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
+	"sidereal/lakehouse/internal/datafile"
 	"sidereal/lakehouse/internal/snapshot"
 )
 
@@ -91,11 +93,16 @@ func TestCompactionBesideOtherCommits(t *testing.T) {
 		},
 		"a rollback has brought rows back": func(r *upkeepRig) {
 			r.write(1)
-			first := r.current()
-			r.write(3)
-			plan := r.plan()
-			plan.Thorough = false // only the first commit's files, which the rollback keeps
-			r.want("overtaken", r.keepAround(plan, 1, func() { r.rollBack(first) }).Overtaken, 1)
+			before, file := r.current(), r.files().Data[0]
+			_, err := r.load().transactAsIs(r.Context(), func(tx *transaction) error {
+				partition, err := datafile.PartitionOf(tx.base.Metadata, file)
+				r.must(err)
+				deletes, err := datafile.WriteDeletes(r.Context(), tx.base.Folder, partition, datafile.Positions{file.FilePath(): roaring.BitmapOf(0)})
+				r.must(err)
+				return tx.add(r.Context(), snapshot.Edit{Operation: table.OpDelete, Add: []snapshot.File{{DataFile: deletes}}})
+			})
+			r.must(err)
+			r.want("overtaken", r.keepAround(r.plan(), 1, func() { r.rollBack(before) }).Overtaken, 1)
 		},
 		"a rollback has brought back a file whose deletes are being dropped": func(r *upkeepRig) {
 			r.write(4)

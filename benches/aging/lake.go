@@ -138,16 +138,16 @@ func (l *lake) commit(ctx context.Context, kind cdc.Kind, rows []row) (time.Dura
 		l.entries++
 	}
 	changes.Record = builder.NewRecordBatch()
-	started := time.Now()
+	before := l.now()
 	_, err := l.sink.Prepare(ctx, &cdc.Batch{Tables: []*cdc.Changes{changes}})
-	return time.Since(started), err
+	return l.now() - before, err
 }
 
 // scan times loading the table and reading all of it, and checks its rows against the model.
 func (l *lake) scan(ctx context.Context) (time.Duration, error) {
 	name := map[string]string{mirror: orders.Name, changelog: orders.Name + "_changelog"}[l.kind]
 	runtime.GC()
-	started := time.Now()
+	before := l.now()
 	_, records, err := l.warehouse.Scan(ctx, database, name, lakehouse.ScanOptions{})
 	if err != nil {
 		return 0, err
@@ -161,7 +161,7 @@ func (l *lake) scan(ctx context.Context) (time.Duration, error) {
 			count, sum = count+1, sum+row{id, record.Column(1).(*array.Int64).Value(i)}.checksum()
 		}
 	}
-	took := time.Since(started)
+	took := l.now() - before
 	for _, r := range l.model {
 		sum -= r.checksum()
 	}

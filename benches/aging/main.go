@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -25,8 +26,8 @@ const (
 
 type settings struct {
 	commits, rows, keys int
-	folder              string
-	noUpkeep            bool
+	folder, only        string
+	noUpkeep, cpu       bool
 }
 
 func main() {
@@ -36,6 +37,8 @@ func main() {
 	flag.IntVar(&s.keys, "keys", 100_000, "rows of the source table")
 	flag.StringVar(&s.folder, "dir", "", "where the lakes are made (default the temporary folder)")
 	flag.BoolVar(&s.noUpkeep, "no-upkeep", false, "show what happens without upkeep")
+	flag.StringVar(&s.only, "only", "", "changelog or mirror (default both)")
+	flag.BoolVar(&s.cpu, "cpu", false, "count the process's CPU time, which a busy machine bends less than the clock's")
 	flag.Parse()
 	rig.Main("aging", func(ctx context.Context) error { return run(ctx, s) })
 }
@@ -44,9 +47,13 @@ func run(ctx context.Context, s settings) error {
 	if s.commits < 0 || s.rows < 1 || s.keys < 1 {
 		return errors.New("-rows and -keys must be positive, and -commits not negative")
 	}
+	kinds := map[string][]string{"": {changelog, mirror}, changelog: {changelog}, mirror: {mirror}}[s.only]
+	if kinds == nil {
+		return errors.New("-only must be changelog or mirror")
+	}
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(out, "Table\tCommit, fresh, ms\tAged\tRatio\tScan, fresh, ms\tAged\tRatio\tWorst round\t")
-	for _, kind := range []string{changelog, mirror} {
+	for _, kind := range kinds {
 		fmt.Fprintln(os.Stderr, "Aging the", kind)
 		fresh, aged, err := compare(ctx, s, kind)
 		if err != nil {
@@ -111,6 +118,17 @@ func round(ctx context.Context, s settings, old *lake, fresh, aged *times) (err 
 	commits, err := young.update(ctx, freshCommits)
 	fresh.commits = append(fresh.commits, commits...)
 	return err
+}
+
+var started = time.Now()
+
+// now returns the time that has passed, or been used.
+func (s settings) now() time.Duration {
+	var usage syscall.Rusage
+	if s.cpu && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return time.Since(started)
 }
 
 func meanMs(times []time.Duration) float64 {
