@@ -33,7 +33,7 @@ type UpkeepPolicy struct {
 }
 
 // DefaultUpkeep fits the default memory budget.
-var DefaultUpkeep = UpkeepPolicy{FileBytes: 8 << 20, Snapshots: 100, History: 24 * time.Hour, SafeAge: 24 * time.Hour}
+var DefaultUpkeep = UpkeepPolicy{FileBytes: 8 << 20, Snapshots: 50, History: 24 * time.Hour, SafeAge: 24 * time.Hour}
 
 // Upkeep says how to look after one table.
 type Upkeep struct {
