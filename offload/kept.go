@@ -57,6 +57,17 @@ func openKept(ctx context.Context, warehouse *lakehouse.Warehouse, database, tab
 // String names the table for an operator.
 func (k *Kept) String() string { return k.label }
 
+// Source returns the first source table that has fed the table, unless none is on record.
+func (k *Kept) Source() (source cdc.SourceTable, known bool) {
+	return *k.source, k.history.Source != nil
+}
+
+// HadNamesake reports whether the table was fed by an earlier partition of the same name.
+func (k *Kept) HadNamesake(partition *cdc.Partition) bool {
+	now := streamOf(partition)
+	return slices.ContainsFunc(k.holdings.sortedStreams(), func(s stream) bool { return s.Partition == now.Partition && s != now })
+}
+
 // Marks returns the position of each partition's last message that gave the table a change. A nil table has none.
 func (k *Kept) Marks() cdc.Positions {
 	if k == nil {

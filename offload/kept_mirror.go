@@ -3,6 +3,7 @@ package offload
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,15 +18,19 @@ func OpenMirror(ctx context.Context, warehouse *lakehouse.Warehouse, database, t
 	return openKept(ctx, warehouse, database, table, mirrorRole)
 }
 
-// IsBehind reports whether another table has a later message of some partition.
-func (k *Kept) IsBehind(other *Kept) bool {
-	marks := k.Marks()
-	for partition, last := range other.Marks() {
-		if mark, has := marks[partition]; !has || mark.Compare(last) < 0 {
-			return true
-		}
-	}
-	return false
+// Lacks returns another table's marks on the partitions of which that has a later message. Either table may be nil.
+func (k *Kept) Lacks(other *Kept) cdc.Positions {
+	own, later := k.Marks(), other.Marks()
+	maps.DeleteFunc(later, func(partition string, last cdc.Position) bool {
+		mark, has := own[partition]
+		return has && mark.Compare(last) >= 0
+	})
+	return later
+}
+
+// MissedOf returns as gaps what a changelog lacks of its mirror. The mirror commits last, so it must be opened first.
+func (k *Kept) MissedOf(mirror *Kept) cdc.Gaps {
+	return gapsUpTo(k.Lacks(mirror), "the changelog was switched off or deleted")
 }
 
 // Rows yields a mirror's rows as inserts, many to a message, and in the same order each time. A message's entry is

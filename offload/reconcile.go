@@ -44,11 +44,7 @@ func (s *sink) reconcile(ctx context.Context, changes *cdc.Changes, past cdc.Pas
 			log.learn(late)
 			mirror.learn(late)
 		}
-		maps.DeleteFunc(mirrored, func(partition string, mark cdc.Position) bool {
-			last, has := logged[partition]
-			return has && last.Compare(mark) >= 0
-		})
-		log.learn(history{Gaps: gapsUpTo(mirrored, "the changelog was switched off or deleted")})
+		log.learn(history{Gaps: kept[0].MissedOf(kept[1])})
 	}
 	if !s.config.NoMirror && len(changes.Table.Key) > 0 && len(logged) > 0 {
 		if err := s.catchUp(ctx, changes.Table, kept[0], kept[1], past.Positions()); err != nil {

@@ -14,6 +14,8 @@ type Filled struct {
 	Table string `json:"table"`
 	// UpTo are the positions up to which it holds every change.
 	UpTo cdc.Positions `json:"up_to"`
+	// Partial is set if it may lack some all the same, so that its dead letters are still of use.
+	Partial bool `json:"partial,omitempty"`
 	// Identities replace those on record.
 	Identities map[string]string `json:"identities,omitempty"`
 	// Resume ends the table's pause.
@@ -32,7 +34,7 @@ func (t *term) planAdopt(_ context.Context, r *request) (effect, error) {
 			adopted.Paused = new(slices.DeleteFunc(append([]string{}, t.paused()...), func(table string) bool { return table == filled.Table }))
 		}
 		// Until the floors are stored, the old identity keeps this shard from loading the new table.
-		if err := t.journal.append(ctx, record{Floors: adopted.Floors}); err != nil {
+		if err := t.journal.append(ctx, record{Floors: adopted.Floors, Superseded: t.lettersIn(filled)}); err != nil {
 			return record{}, err
 		}
 		for name, identity := range filled.Identities {
@@ -43,6 +45,22 @@ func (t *term) planAdopt(_ context.Context, r *request) (effect, error) {
 		}
 		return adopted, nil
 	}}, nil
+}
+
+// lettersIn returns the changes of dead letters that a replay has loaded. A retry would double a row, or take it back.
+func (t *term) lettersIn(filled *Filled) (loaded []supersession) {
+	for _, a := range t.journal.asides() {
+		floor, has := filled.UpTo[a.Partition]
+		if filled.Partial || !has || floor.Precedes(a.Position) {
+			continue
+		}
+		for i, change := range a.Changes {
+			if change.Table == filled.Table && change.SupersededBy == "" {
+				loaded = append(loaded, supersession{place: a.place, Change: i, By: "a replay of table " + filled.Table})
+			}
+		}
+	}
+	return loaded
 }
 
 // applyToFloors comes before the record's positions apply. A floor ends once it is reached, and with a rewind,

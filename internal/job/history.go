@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"sidereal/cdc"
@@ -41,16 +42,22 @@ func (t *term) newFirsts(tables []*cdc.Changes) (firsts map[string]place) {
 	return firsts
 }
 
+// onlyTarget names the fact that holds the targetOf a source table, or "several".
+func onlyTarget(source string) string { return "only target of " + source }
+
+func targetOf(route cdc.Route) string {
+	if route.Skip {
+		return "none"
+	}
+	return "table " + route.Name
+}
+
 // noteTarget notices a source table that was once skipped, or loaded under another name.
 func (t *term) noteTarget(ctx context.Context, source cdc.SourceTable, route cdc.Route) error {
 	if !t.KeepsHistory {
 		return nil
 	}
-	target := "table " + route.Name
-	if route.Skip {
-		target = "none"
-	}
-	fact := "only target of " + source.String()
+	fact, target := onlyTarget(source.String()), targetOf(route)
 	first, err := t.establish(ctx, fact, target, false)
 	if err != nil || first == target {
 		return err
@@ -123,6 +130,19 @@ type Progress struct {
 	Letters map[string]cdc.Gaps
 	// Paused and Committing list the tables that are paused by name, and those of unfinished commits.
 	Paused, Committing []string
+
+	facts map[string]string
+}
+
+// Sources names the first source tables of a table, two at most.
+func (p *Progress) Sources(table string) []string {
+	return slices.DeleteFunc([]string{p.facts[firstSource+table], p.facts[secondSource(table)]}, func(source string) bool { return source == "" })
+}
+
+// Diverted reports whether a job that keeps history has skipped changes of a source table, or loaded them into another table than this.
+func (p *Progress) Diverted(source, table string) bool {
+	target := p.facts[onlyTarget(source)]
+	return target != "" && target != targetOf(cdc.Route{Name: table})
 }
 
 // Progress needs no owner.
@@ -137,7 +157,7 @@ func (j *Job) Progress(ctx context.Context) (*Progress, error) {
 			return nil, err
 		}
 	}
-	p := &Progress{Positions: cdc.Positions{}, Feeds: main.Feeds, Letters: map[string]cdc.Gaps{}}
+	p := &Progress{Positions: cdc.Positions{}, Feeds: main.Feeds, Letters: map[string]cdc.Gaps{}, facts: main.Facts}
 	for _, log := range logs {
 		maps.Copy(p.Positions, log.Positions)
 		p.Gaps, p.Paused = p.Gaps.With(log.Gaps), append(p.Paused, log.Paused...)

@@ -28,10 +28,10 @@ func (r *Replay) adaptFiller() *source {
 		return found, named
 	}
 	r.Filler.Reach = func(ctx context.Context, partition *cdc.Partition, subscribed cdc.Position) (cdc.Position, error) {
-		switch start, isMirrored := r.memo.Starts[partition.Name]; {
+		switch start, isGiven := r.memo.Starts[partition.Name]; {
 		case partition == mirrorPartition:
 			return subscribed, nil
-		case !isMirrored:
+		case !isGiven:
 			start, err := reach(ctx, partition, subscribed)
 			if err == nil && start == cdc.Beginning && !r.memo.FromLake {
 				r.memo.FromLake = true
@@ -69,6 +69,7 @@ func (r *Replay) findTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.sources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owner.Sources(r.Table), lake.Sources(r.Table)))))
 	if r.source.topics = slices.Concat(owner.Feeds[r.Table], lake.Feeds[r.Table]); len(r.source.topics) == 0 {
 		known := slices.AppendSeq(slices.Collect(maps.Keys(owner.Feeds)), maps.Keys(lake.Feeds))
 		return fault.Setupf("the pipeline has loaded no table %q; it has loaded %s", r.Table, job.Listed(slices.Compact(slices.Sorted(slices.Values(known)))))

@@ -24,11 +24,14 @@ type notes struct {
 	Shadow string `json:"shadow,omitempty"`
 	// Partitions may have a subscription.
 	Partitions []string `json:"partitions,omitempty"`
-	// Begun is set once the filler can go on by its commit log. Starts are where it does so after a mirror.
+	// Begun is set once the filler can go on by its commit log. Starts are where it does so after a mirror, or where
+	// the lake has more than a topic that looks whole.
 	Begun  bool          `json:"begun,omitempty"`
 	Starts cdc.Positions `json:"starts,omitempty"`
 	// FromLake is set if the filler starts some partition in the changelog.
 	FromLake bool `json:"from_lake,omitempty"`
+	// Partial is set once the operator has accepted that changes may be missing.
+	Partial bool `json:"partial,omitempty"`
 	// Paused is set if the replay may have paused the table, and is to resume it.
 	Paused bool `json:"paused,omitempty"`
 	// ShadowID and UpTo are set just before the swap.

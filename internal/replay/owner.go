@@ -55,7 +55,8 @@ func (r *Replay) resume(ctx context.Context) error {
 func (r *Replay) handOver(ctx context.Context) error {
 	shadow, stillPaused := r.memo.Shadow, !r.memo.Paused
 	if err := r.order(ctx, r.Owner, job.Wish{Action: job.Adopt, Filled: &job.Filled{
-		Table: r.Table, UpTo: r.memo.UpTo, Resume: r.memo.Paused, Identities: map[string]string{r.Shadows.IdentityName(r.Table): r.memo.ShadowID},
+		Table: r.Table, UpTo: r.memo.UpTo, Partial: r.memo.Partial, Resume: r.memo.Paused,
+		Identities: map[string]string{r.Shadows.IdentityName(r.Table): r.memo.ShadowID},
 	}}); err != nil {
 		return err
 	}

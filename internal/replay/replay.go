@@ -44,6 +44,8 @@ type Replay struct {
 	memo   *memo
 	// ownerRuns is set if another process has answered for the owner.
 	ownerRuns bool
+	// sources names the first source tables that either job has loaded into the table.
+	sources []string
 	// inPulsar says of each of the table's partitions whether Pulsar has all its messages.
 	inPulsar map[string]bool
 	// accepted has what the operator has been told may be missing.

@@ -33,17 +33,24 @@ func (r *Replay) subscribeAndChoose(ctx context.Context) (*mirrorStart, error) {
 	if err != nil {
 		return nil, err
 	}
-	changelog, err := r.openChangelog(ctx)
-	if err != nil {
+	var pair tiers.Pair
+	if err := r.Filler.Retry(ctx, "open the lake's tables", func() (err error) {
+		pair, err = r.Lake.Open(ctx, progress, r.Table)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	lacks, err := r.lacksByChangelog(ctx, progress, changelog)
-	if err != nil {
+	kept := slices.DeleteFunc([]*offload.Kept{pair.Changelog, pair.Mirror}, func(k *offload.Kept) bool { return k == nil })
+	if err := r.checkRoute(kept); err != nil {
 		return nil, err
 	}
+	if err := r.findInPulsar(ctx, kept); err != nil {
+		return nil, err
+	}
+	lacks := r.lacksByChangelog(progress, pair.Gaps, kept)
 	var start *mirrorStart
 	if r.From != FromChangelog {
-		mirror, unfit, err := r.openMirror(ctx, changelog)
+		mirror, unfit, err := r.openMirror(ctx, pair.Changelog)
 		switch {
 		case err != nil:
 			return nil, err
@@ -51,15 +58,45 @@ func (r *Replay) subscribeAndChoose(ctx context.Context) (*mirrorStart, error) {
 			return nil, fault.Setupf("%s; use --from changelog", unfit)
 		case unfit == "":
 			// Pulsar by itself may have more than a mirror that began late.
-			if own := r.describe(r.withJobs(mirror.RecordedGaps(), progress)); r.From == FromMirror || len(own) == 0 || len(lacks) > 0 {
+			own := append(r.describe(r.withJobs(mirror.RecordedGaps(), progress)), r.diverted(progress)...)
+			if r.From == FromMirror || len(own) == 0 || len(lacks) > 0 {
 				start, lacks = &mirrorStart{mirror, progress.Positions}, append(own, r.neverRead(progress)...)
 			}
+		}
+	}
+	for _, partition := range r.source.found {
+		if !hadNamesake(kept, partition) {
+			continue
+		}
+		if lacks = append(lacks, partition.Name+": it was deleted and created again"); start == nil {
+			r.memo.Starts, r.memo.FromLake = maps.Collect(maps.All(r.memo.Starts)), true
+			r.memo.Starts[partition.Name] = cdc.Beginning
 		}
 	}
 	if r.SharedTable {
 		lacks = append(lacks, "the table has `partial_update`, and the columns that others write would be empty")
 	}
 	return start, r.refuse(lacks)
+}
+
+// checkRoute fails if the filler would pass over the lake's rows, which all go where their table's first source does.
+func (r *Replay) checkRoute(kept []*offload.Kept) error {
+	for _, k := range kept {
+		source, known := k.Source()
+		if !known {
+			continue
+		}
+		route, _ := r.Owner.Route(source)
+		if route.Skip || route.Name != r.Table {
+			return fault.Setupf("%s was fed by %s, and the config no longer leads from there to table %s; restore its rule under `tables`", k, source, r.Table)
+		}
+		r.SharedTable = r.SharedTable || route.PartialUpdate
+	}
+	return nil
+}
+
+func hadNamesake(kept []*offload.Kept, partition *cdc.Partition) bool {
+	return slices.ContainsFunc(kept, func(k *offload.Kept) bool { return k.HadNamesake(partition) })
 }
 
 func (r *Replay) openChangelog(ctx context.Context) (changelog *offload.Kept, err error) {
@@ -79,7 +116,9 @@ func (r *Replay) openMirror(ctx context.Context, changelog *offload.Kept) (mirro
 		}); err != nil || mirror == nil {
 			return nil, "the lake has no mirror of table " + r.Table, err
 		}
-		if changelog == nil || !mirror.IsBehind(changelog) {
+		if isAbreast := len(mirror.Lacks(changelog)) == 0; isAbreast && len(mirror.Marks()) == 0 { // it may stand for one that was deleted
+			return nil, mirror.String() + " has never had a change", nil
+		} else if isAbreast {
 			return mirror, "", nil
 		} else if time.Now().After(giveUp) {
 			return nil, mirror.String() + " is behind its changelog", nil
@@ -91,36 +130,52 @@ func (r *Replay) withJobs(gaps cdc.Gaps, progress *job.Progress) cdc.Gaps {
 	return gaps.With(progress.Gaps).With(progress.Letters[""]).With(progress.Letters[r.Table])
 }
 
-// lacksByChangelog says what the changelog, which may be nil, and Pulsar together may lack.
-func (r *Replay) lacksByChangelog(ctx context.Context, progress *job.Progress, changelog *offload.Kept) (lacks []string, err error) {
-	var gaps cdc.Gaps
-	if err := r.Filler.Retry(ctx, "read the changelog", func() (err error) {
-		gaps, err = tiers.ChangelogGaps(ctx, changelog, progress, r.Table)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	gaps, r.inPulsar = maps.Clone(r.withJobs(gaps, progress)), map[string]bool{}
+// findInPulsar sets inPulsar. A topic that was created again has its own first message, but not the table's.
+func (r *Replay) findInPulsar(ctx context.Context, kept []*offload.Kept) error {
+	r.inPulsar = map[string]bool{}
 	for _, partition := range r.source.found {
 		if err := r.Filler.Retry(ctx, "look at a topic", func() error {
 			earliest, err := r.Owner.Source.Locate(ctx, partition, cdc.Start{})
-			if err == nil {
-				r.inPulsar[partition.Name], err = r.Owner.Source.Opens(ctx, partition, earliest)
+			if err != nil {
+				return err
 			}
+			opens, err := r.Owner.Source.Opens(ctx, partition, earliest)
+			r.inPulsar[partition.Name] = opens && !hadNamesake(kept, partition)
 			return err
 		}); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return nil
+}
+
+// lacksByChangelog says what a changelog with some gaps and Pulsar together may lack.
+func (r *Replay) lacksByChangelog(progress *job.Progress, gaps cdc.Gaps, kept []*offload.Kept) (lacks []string) {
+	gaps = maps.Clone(r.withJobs(gaps, progress))
 	maps.DeleteFunc(gaps, func(partition string, _ cdc.Gap) bool { return r.inPulsar[partition] })
-	if changelog != nil {
-		for _, partition := range slices.Sorted(maps.Keys(changelog.Marks())) {
-			if _, isRead := r.inPulsar[partition]; !isRead {
-				lacks = append(lacks, partition+": it has fed the table, and the pipeline no longer reads it")
-			}
+	fed := cdc.Positions{}
+	for _, k := range kept {
+		maps.Copy(fed, k.Marks())
+	}
+	for _, partition := range slices.Sorted(maps.Keys(fed)) {
+		if _, isRead := r.inPulsar[partition]; !isRead {
+			lacks = append(lacks, partition+": it has fed the table, and the pipeline no longer reads it")
 		}
 	}
-	return slices.Concat(lacks, r.neverRead(progress), r.describe(gaps)), nil
+	if slices.Contains(slices.Collect(maps.Values(r.inPulsar)), false) {
+		lacks = append(lacks, r.diverted(progress)...)
+	}
+	return slices.Concat(lacks, r.neverRead(progress), r.describe(gaps))
+}
+
+// diverted names the sources of which the lake's tables have not had every change.
+func (r *Replay) diverted(progress *job.Progress) (lacks []string) {
+	for _, source := range r.sources {
+		if progress.Diverted(source, r.Table) {
+			lacks = append(lacks, source+": for a time, the lake has skipped it or given it another name")
+		}
+	}
+	return lacks
 }
 
 // neverRead names the partitions whose start neither tier is sure to have.
@@ -156,7 +211,7 @@ func (r *Replay) refuse(lacks []string) error {
 		return fault.Setupf("the whole history of table %s may not be at hand, so a rebuilt one could lack rows:%s\n"+
 			"to rebuild it from what there is, as after a new snapshot of the source, add --accept-partial", r.Table, list)
 	}
-	if !slices.Contains(r.accepted, list) {
+	if r.memo.Partial = true; !slices.Contains(r.accepted, list) {
 		r.accepted = append(r.accepted, list)
 		r.Say("going on, as --accept-partial says, although the table may lack changes:%s", list)
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sidereal/cdc"
+	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/internal/pulse"
 	"sidereal/lakehouse"
@@ -78,36 +79,47 @@ func (l *Lake) open(ctx context.Context, progress *job.Progress, ranges []cdc.Ra
 				continue
 			}
 			opened[table] = true
-			changelog, err := offload.OpenChangelog(ctx, l.Warehouse, l.Database, table)
+			pair, err := l.Open(ctx, progress, table)
 			if err != nil {
 				return nil, err
 			}
-			gaps, err := ChangelogGaps(ctx, changelog, progress, table)
-			if err != nil {
-				return nil, err
-			}
-			if s.gaps = s.gaps.With(gaps); changelog != nil {
-				s.changelogs = append(s.changelogs, changelog)
+			if s.gaps = s.gaps.With(pair.Gaps); pair.Changelog != nil {
+				s.changelogs = append(s.changelogs, pair.Changelog)
 			}
 		}
 	}
 	return s, nil
 }
 
-// ChangelogGaps returns what a table's changelog, which is nil if there is none, lacks of what the lake's job has read.
-func ChangelogGaps(ctx context.Context, changelog *offload.Kept, progress *job.Progress, table string) (cdc.Gaps, error) {
-	if changelog != nil {
-		gaps, err := changelog.Gaps(ctx)
-		return gaps.With(progress.Letters[table]), err
+// Pair is what the lake has of one table. Either of the two may be nil.
+type Pair struct {
+	Changelog, Mirror *offload.Kept
+	// Gaps are what the changelog lacks of what the lake's job has read.
+	Gaps cdc.Gaps
+}
+
+// Open also looks at the mirror, which alone shows that a changelog is switched off: that records its gap only with its next commit.
+func (l *Lake) Open(ctx context.Context, progress *job.Progress, table string) (p Pair, err error) {
+	if p.Mirror, err = offload.OpenMirror(ctx, l.Warehouse, l.Database, table); err != nil && !fault.IsSetup(err) { // it may be another's table
+		return p, err
 	}
-	gaps := cdc.Gaps{}
+	if p.Changelog, err = offload.OpenChangelog(ctx, l.Warehouse, l.Database, table); err != nil {
+		return p, err
+	}
+	if len(p.Changelog.Marks()) > 0 {
+		gaps, err := p.Changelog.Gaps(ctx)
+		p.Gaps = gaps.With(p.Changelog.MissedOf(p.Mirror)).With(progress.Letters[table])
+		return p, err
+	}
+	// An empty one may have been created in the place of one that was deleted.
+	p.Gaps = cdc.Gaps{}
 	for partition, position := range progress.Positions {
 		// Before its first commit, the job is where it began.
 		if position.Entry >= 0 && slices.Contains(progress.Feeds[table], cdc.TopicOf(partition)) {
-			gaps[partition] = cdc.Gap{Until: position, Why: "the lake has no changelog of table " + table}
+			p.Gaps[partition] = cdc.Gap{Until: position, Why: "the lake has no changelog of table " + table}
 		}
 	}
-	return gaps, nil
+	return p, nil
 }
 
 func (s *shelf) holds(stretch cdc.Range) bool {
