@@ -84,3 +84,16 @@ func TestADeadLetterThatAReplayHasLoadedIsNotLoadedAgain(t *testing.T) {
 	r.dlq("retry", "--all", "--force").prints(0, "superseded by a replay")
 	r.equal("ids", ids(1, 2), slices.Sorted(slices.Values(r.column("t", "id"))))
 }
+
+func TestReplayRefusesWhatPulsarTrimmedAfterTheLakeWasRetired(t *testing.T) {
+	l := newLedger(t)
+	l.offload(50)
+	l.order("retire", "--sink", "lake", "--yes").want(0)
+	l.sinks(quick, "")
+	l.offload(50)
+	l.sinks(quick, quick)
+	for _, from := range []string{"mirror", "changelog"} {
+		l.order("replay", "stock", "--from", from).want(2, "may not be at hand")
+	}
+	l.wantSource()
+}

@@ -130,6 +130,7 @@ type Progress struct {
 	Letters map[string]cdc.Gaps
 	// Paused and Committing list the tables that are paused by name, and those of unfinished commits.
 	Paused, Committing []string
+	Retired            bool
 
 	facts map[string]string
 }
@@ -160,6 +161,7 @@ func (j *Job) Progress(ctx context.Context) (*Progress, error) {
 	p := &Progress{Positions: cdc.Positions{}, Feeds: main.Feeds, Letters: map[string]cdc.Gaps{}, facts: main.Facts}
 	for _, log := range logs {
 		maps.Copy(p.Positions, log.Positions)
+		p.Retired = p.Retired || log.Retired
 		p.Gaps, p.Paused = p.Gaps.With(log.Gaps), append(p.Paused, log.Paused...)
 		for _, promise := range log.Intents {
 			p.Committing = append(p.Committing, promise.scope().tables...)

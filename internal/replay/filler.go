@@ -69,6 +69,7 @@ func (r *Replay) findTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.owned = owner.Positions
 	r.sources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owner.Sources(r.Table), lake.Sources(r.Table)))))
 	if r.source.topics = slices.Concat(owner.Feeds[r.Table], lake.Feeds[r.Table]); len(r.source.topics) == 0 {
 		known := slices.AppendSeq(slices.Collect(maps.Keys(owner.Feeds)), maps.Keys(lake.Feeds))

@@ -46,6 +46,8 @@ type Replay struct {
 	ownerRuns bool
 	// sources names the first source tables that either job has loaded into the table.
 	sources []string
+	// owned are the owner's positions, and earliest those before the first message that Pulsar has.
+	owned, earliest cdc.Positions
 	// inPulsar says of each of the table's partitions whether Pulsar has all its messages.
 	inPulsar map[string]bool
 	// accepted has what the operator has been told may be missing.

@@ -130,9 +130,9 @@ func (r *Replay) withJobs(gaps cdc.Gaps, progress *job.Progress) cdc.Gaps {
 	return gaps.With(progress.Gaps).With(progress.Letters[""]).With(progress.Letters[r.Table])
 }
 
-// findInPulsar sets inPulsar. A topic that was created again has its own first message, but not the table's.
+// findInPulsar sets inPulsar and earliest. A topic that was created again has its own first message, but not the table's.
 func (r *Replay) findInPulsar(ctx context.Context, kept []*offload.Kept) error {
-	r.inPulsar = map[string]bool{}
+	r.inPulsar, r.earliest = map[string]bool{}, cdc.Positions{}
 	for _, partition := range r.source.found {
 		if err := r.Filler.Retry(ctx, "look at a topic", func() error {
 			earliest, err := r.Owner.Source.Locate(ctx, partition, cdc.Start{})
@@ -140,7 +140,7 @@ func (r *Replay) findInPulsar(ctx context.Context, kept []*offload.Kept) error {
 				return err
 			}
 			opens, err := r.Owner.Source.Opens(ctx, partition, earliest)
-			r.inPulsar[partition.Name] = opens && !hadNamesake(kept, partition)
+			r.inPulsar[partition.Name], r.earliest[partition.Name] = opens && !hadNamesake(kept, partition), earliest
 			return err
 		}); err != nil {
 			return err
@@ -178,11 +178,20 @@ func (r *Replay) diverted(progress *job.Progress) (lacks []string) {
 	return lacks
 }
 
-// neverRead names the partitions whose start neither tier is sure to have.
+// neverRead names the partitions of which Pulsar may have trimmed what the lake's job had not read. Such a loss
+// leaves no trace in the topic, so the filler would not notice it.
 func (r *Replay) neverRead(progress *job.Progress) (lacks []string) {
 	for _, partition := range r.source.found {
-		if _, isRead := progress.Positions[partition.Name]; !isRead && !r.inPulsar[partition.Name] {
+		end, isRead := progress.Positions[partition.Name]
+		owned, earliest := r.owned[partition.Name], r.earliest[partition.Name]
+		switch {
+		case r.inPulsar[partition.Name]:
+		case !isRead:
 			lacks = append(lacks, partition.Name+": the lake has never read it, and nothing shows that Pulsar still has its first message")
+		case progress.Retired && end.Precedes(earliest):
+			lacks = append(lacks, partition.Name+": the lake's job is retired, and Pulsar has trimmed the topic past where it stopped")
+		case owned.Entry >= 0 && end.Precedes(owned) && owned.Ledger < earliest.Ledger:
+			lacks = append(lacks, partition.Name+": Pulsar has trimmed messages that the StarRocks job has read, and the lake's has not")
 		}
 	}
 	return lacks
