@@ -145,7 +145,7 @@ func (r *reader) plan(ctx context.Context) error {
 // findGone returns the parts of the waiting ranges that lie before their subscriptions, and are the lake's to give.
 func (r *reader) findGone(ctx context.Context) (gone []cdc.Range, held *shelf, err error) {
 	for _, stretch := range r.waiting {
-		acknowledged, _, err := r.Source.Bounds(ctx, stretch.Partition)
+		acknowledged, _, err := r.Bounds(ctx, stretch.Partition)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -98,7 +98,7 @@ func (s *source) Seek(ctx context.Context, partition *cdc.Partition, after cdc.P
 }
 
 func (s *source) Originals(ctx context.Context, partition *cdc.Partition, at []cdc.Position, take func(cdc.Position, *cdc.Original) error) error {
-	acknowledged, _, err := s.Source.Bounds(ctx, partition)
+	acknowledged, _, err := s.Bounds(ctx, partition)
 	if err != nil {
 		return err
 	} else if len(at) > 0 && !acknowledged.Precedes(at[0]) {
