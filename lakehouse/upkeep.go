@@ -44,7 +44,7 @@ type Upkeep struct {
 	AgeColumn string
 	// Thorough does all that can be done, and not only what pays in a table that goes on growing.
 	Thorough bool
-	// Sweep looks for files to delete. Unless Thorough, it does not if any process has deleted some within SweepInterval.
+	// Sweep looks for files to delete. Unless Thorough, it does not if any process has deleted some within half a SweepInterval.
 	Sweep bool
 	// DryRun only reports.
 	DryRun bool

@@ -43,7 +43,7 @@ func (u *upkeeper) sweep(ctx context.Context) error {
 	var last swept
 	if err := readRecord(u.table.version.Metadata, sweptProperty, &last); err != nil {
 		return err
-	} else if time.Since(last.Time).Abs() < u.SweepInterval() && !u.Thorough {
+	} else if time.Since(last.Time).Abs() < u.SweepInterval()/2 && !u.Thorough { // the last one ended later than it was due
 		return nil
 	}
 	horizon := time.Now().Add(-u.History)
