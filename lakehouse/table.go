@@ -109,6 +109,11 @@ func (w *Warehouse) locate(database, name string) (*Table, error) {
 // UUID differs between tables that had the same name.
 func (t *Table) UUID() string { return t.version.Metadata.TableUUID().String() }
 
+// SharesFolder reports whether two tables have their files in one place.
+func (t *Table) SharesFolder(other *Table) bool {
+	return t.folder.Store.URL(t.folder.Key) == other.folder.Store.URL(other.folder.Key)
+}
+
 // Property returns a table property, or "".
 func (t *Table) Property(name string) string { return t.version.Metadata.Properties()[name] }
 

@@ -295,6 +295,28 @@ func TestExpiryAndSweeping(t *testing.T) {
 			r.want("error", err != nil && strings.Contains(err.Error(), "00007-other"), true)
 			r.want("their files", len(r.stored("theirs")), 1)
 		},
+		"and one that has a table inside, whose versions have the same names": func(r *upkeepRig) {
+			r.write(1)
+			r.put("data/inner/data/theirs.parquet", "x")
+			r.put("data/inner/metadata/v1.metadata.json", `{"format-version":2}`)
+			time.Sleep(pastAll)
+			_, err := r.load().Keep(r.Context(), r.plan())
+			r.want("their files", len(r.stored("inner")), 2)
+			r.want("error", fault.IsSetup(err) && strings.Contains(err.Error(), "inner/metadata/v1"), true)
+		},
+		"a sweep is due one interval after the last began": func(r *upkeepRig) {
+			r.write(1)
+			plan := r.plan()
+			plan.Thorough = false
+			r.put("data/first.parquet", "x")
+			time.Sleep(plan.SweepInterval())
+			r.put("data/second.parquet", "x")
+			time.Sleep(plan.History + plan.SafeAge - time.Minute)
+			due := time.Now().Add(plan.SweepInterval())
+			r.want("first", r.keepAround(plan, 1, func() { time.Sleep(time.Second) }).FilesDeleted, 1)
+			time.Sleep(time.Until(due))
+			r.want("second", r.keep(plan).FilesDeleted, 1)
+		},
 		"gc.enabled is heeded": func(r *upkeepRig) {
 			r.write(9)
 			r.update(table.NewSetPropertiesUpdate(iceberg.Properties{"gc.enabled": "false"}))

@@ -31,16 +31,19 @@ type Upkeep struct {
 
 // storedUpkeep is the value of upkeepProperty. It leaves out retention, which must not outlive the config that asks for it.
 type storedUpkeep struct {
-	Format    int    `json:"format"`
-	Job       string `json:"job"`
+	Format int    `json:"format"`
+	Job    string `json:"job"`
+	// Database and Table are the name under which the job writes. A copy, or a version that is registered again, keeps them.
+	Database  string `json:"database"`
+	Table     string `json:"table"`
 	FileBytes int    `json:"file_bytes"`
 	Snapshots int    `json:"snapshots"`
 	HistoryMs int64  `json:"history_ms"`
 	SafeAgeMs int64  `json:"safe_age_ms"`
 }
 
-func (u Upkeep) properties() (map[string]string, error) {
-	text, err := json.Marshal(storedUpkeep{format, u.Job, u.FileBytes, u.Snapshots, u.History.Milliseconds(), u.SafeAge.Milliseconds()})
+func (u Upkeep) properties(database, name string) (map[string]string, error) {
+	text, err := json.Marshal(storedUpkeep{format, u.Job, database, name, u.FileBytes, u.Snapshots, u.History.Milliseconds(), u.SafeAge.Milliseconds()})
 	return map[string]string{upkeepProperty: string(text)}, err
 }
 
@@ -50,6 +53,21 @@ func readUpkeep(table *lakehouse.Table) (stored storedUpkeep, err error) {
 		return stored, fault.Setupf("its property %s is damaged, or not of format %d; upgrade sidereal, or let the table's job set it again", upkeepProperty, format)
 	}
 	return stored, nil
+}
+
+func (s storedUpkeep) names(database, name string) bool {
+	return s.Database == database && s.Table == name
+}
+
+// checkOriginal refuses a second name for the files of the table that a job writes. Upkeep under that name would delete them.
+func checkOriginal(ctx context.Context, warehouse *lakehouse.Warehouse, table *lakehouse.Table, stored storedUpkeep) error {
+	original, err := warehouse.Load(ctx, stored.Database, stored.Table)
+	if errors.Is(err, lakehouse.ErrNoTable) { // it was renamed
+		return nil
+	} else if err == nil && original.SharesFolder(table) {
+		return fault.Setupf("it shares its files with %s.%s, which upkeep would damage; drop one of the two from the catalog, without purging it", stored.Database, stored.Table)
+	}
+	return err
 }
 
 // ErrNotOurs says that sidereal did not write a table.
@@ -74,6 +92,9 @@ func Compact(ctx context.Context, warehouse *lakehouse.Warehouse, database, name
 		return report, err
 	}
 	stored, err := readUpkeep(table)
+	if err == nil && stored.Table != "" && !stored.names(database, name) {
+		err = checkOriginal(ctx, warehouse, table, stored)
+	}
 	if err != nil {
 		return report, fmt.Errorf("%s: %w", label(database, name), err)
 	}
@@ -100,7 +121,7 @@ func (s *sink) keep(ctx context.Context, v visit) (report lakehouse.UpkeepReport
 	if err != nil {
 		return report, fmt.Errorf("%s: %w", label(s.database, v.name), err)
 	}
-	if plan.Properties, err = s.config.Upkeep.properties(); err != nil {
+	if plan.Properties, err = s.config.Upkeep.properties(s.database, v.name); err != nil {
 		return report, err
 	}
 	if plan.Sweep = v.sweep; v.writer != nil {

@@ -135,7 +135,7 @@ func (s *sink) adoptIdle(ctx context.Context) bool {
 			err = nil
 		} else if shard.Count > 1 && table.Unchanged() < s.keeper.delay() { // another shard is writing it
 			continue
-		} else if stored, unread := readUpkeep(table); unread == nil && stored.Format != 0 && stored.Job == s.config.Upkeep.Job {
+		} else if stored, unread := readUpkeep(table); unread == nil && stored.names(s.database, name) && stored.Job == s.config.Upkeep.Job {
 			s.keeper.adopt(name)
 		}
 	}

@@ -105,6 +105,26 @@ func TestARunThatEndsByItselfDoesItsUpkeepAtTheEnd(t *testing.T) {
 	wantEqual(t, laketest.IDs(t, warehouse, "kept_changelog", ""), []int64{1})
 }
 
+// A version that is registered under a second name has the job's properties, and the files of the job's table.
+func TestUpkeepLeavesASecondNameAlone(t *testing.T) {
+	config := laketest.REST(t, lakehouse.Config{URL: t.TempDir()})
+	warehouse := laketest.Open(t, config)
+	run := func(retention time.Duration, to int64) {
+		upkeep := offload.Upkeep{UpkeepPolicy: lakehouse.DefaultUpkeep, FinishUntil: t.Context()}
+		upkeep.Retention = retention
+		sink := keepingSink(t.Context(), t, warehouse, upkeep)
+		commitEach(t, sink, 0, to)
+		laketest.Must(t, sink.Close())
+	}
+	run(0, 2)
+	laketest.Register(t, config, "kept_changelog", "earlier")
+	run(time.Nanosecond, 0)
+	wantEqual(t, laketest.IDs(t, warehouse, "kept_changelog", ""), []int64{})
+	wantEqual(t, laketest.IDs(t, warehouse, "earlier", ""), []int64{0, 1})
+	_, err := offload.Compact(t.Context(), warehouse, laketest.Database, "earlier", lakehouse.UpkeepPolicy{}, false)
+	laketest.WantSetup(t, err, "shares its files with shop.kept_changelog")
+}
+
 func TestFailingUpkeepWarnsAndStopsNoCommit(t *testing.T) {
 	root := t.TempDir()
 	warehouse, policy := laketest.Open(t, lakehouse.Config{URL: root}), lakehouse.DefaultUpkeep

@@ -12,6 +12,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ var (
 	removableName = regexp.MustCompile(`\.(parquet|avro|orc|metadata\.json|metadata\.json\.gz)$|^` + historyPrefix + `.*\.json$|^\.draft-`)
 	// versionName matches the files of the serverless catalog, which must keep their numbers taken.
 	versionName = regexp.MustCompile(`^v\d+(\.gz)?\.metadata\.json$`)
+	// numberedName matches the metadata files of most other catalogs, which count a table's commits.
+	numberedName = regexp.MustCompile(`^(\d+)-[0-9a-f]{8}-`)
 )
 
 func isMetadata(key string) bool { return strings.Contains(path.Base(key), ".metadata.json") }
@@ -46,22 +49,23 @@ func isMetadata(key string) bool { return strings.Contains(path.Base(key), ".met
 type Garbage struct {
 	folder store.Folder
 	byName map[string][]store.Object
-	// metadata has the keys of the metadata files that are not the serverless catalog's, by name, however young.
-	metadata map[string]string
+	// metadata has the keys of the metadata files, however young, that are not known to be the table's.
+	// They are matched as a whole, since the versions of two tables may have one name.
+	metadata map[string]bool
 	// read has the locations of the manifests and manifest lists whose files are spared.
 	read map[string]bool
 }
 
 // ListGarbage starts with all files that were written before a time.
 func ListGarbage(ctx context.Context, folder store.Folder, before time.Time) (*Garbage, error) {
-	g := &Garbage{folder: folder, byName: map[string][]store.Object{}, metadata: map[string]string{}, read: map[string]bool{}}
+	g := &Garbage{folder: folder, byName: map[string][]store.Object{}, metadata: map[string]bool{}, read: map[string]bool{}}
 	visit := func(object store.Object) bool {
 		name := path.Base(object.Key)
 		if versionName.MatchString(name) && path.Dir(object.Key) == folder.Sub("metadata") {
 			return false // there is one for every commit ever made, and nothing of a table sorts after them
 		}
 		if isMetadata(name) {
-			g.metadata[name] = object.Key
+			g.metadata[object.Key] = true
 		}
 		if removableName.MatchString(name) && object.Written.Before(before) {
 			g.byName[name] = append(g.byName[name], object)
@@ -91,15 +95,19 @@ func (g *Garbage) Negligible() bool {
 
 func (g *Garbage) spare(location string) {
 	delete(g.byName, path.Base(location))
-	delete(g.metadata, path.Base(location))
+}
+
+func (g *Garbage) spareMetadata(location string) {
+	g.spare(location)
+	delete(g.metadata, g.folder.Sub("metadata/"+path.Base(location)))
 }
 
 // SpareVersion spares all that a version of the table leads to.
 func (g *Garbage) SpareVersion(ctx context.Context, version *catalog.Version) error {
 	metadata := version.Metadata
-	g.spare(version.File)
+	g.spareMetadata(version.File)
 	for entry := range metadata.PreviousFiles() {
-		g.spare(entry.MetadataFile)
+		g.spareMetadata(entry.MetadataFile)
 	}
 	for file := range metadata.Statistics() {
 		g.spare(file.StatisticsPath)
@@ -144,11 +152,19 @@ func (g *Garbage) SpareSnapshot(ctx context.Context, s *table.Snapshot) error {
 }
 
 // CheckAlone fails if the folder has another table's metadata, as after a catalog renamed a table and gave its
-// folder to a new one. That table's files would look like garbage.
+// folder to a new one, or later versions of this one, which another entry of a catalog has made. That table's
+// files would look like garbage. The version must have been loaded after the listing.
 func (g *Garbage) CheckAlone(ctx context.Context, version *catalog.Version) error {
-	keys, serverless := slices.Collect(maps.Values(g.metadata)), versionName.MatchString(path.Base(version.File))
+	keys, serverless := slices.Sorted(maps.Keys(g.metadata)), versionName.MatchString(path.Base(version.File))
 	if serverless && len(keys) > 0 { // also with the same UUID: a catalog in which the table was registered has forked it
 		return g.shared(keys[0])
+	}
+	if own, numbered := commitNumber(version.File); numbered {
+		for _, key := range slices.Backward(keys) {
+			if number, _ := commitNumber(key); number > own+1 { // the next may be of a commit that is in flight, or has failed
+				return g.shared(key)
+			}
+		}
 	}
 	hint, err := g.folder.Store.Get(ctx, g.folder.Sub("metadata/version-hint.text"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -165,6 +181,15 @@ func (g *Garbage) CheckAlone(ctx context.Context, version *catalog.Version) erro
 		}
 		return err
 	})
+}
+
+func commitNumber(file string) (number int, numbered bool) {
+	found := numberedName.FindStringSubmatch(path.Base(file))
+	if found == nil {
+		return 0, false
+	}
+	number, err := strconv.Atoi(found[1])
+	return number, err == nil
 }
 
 func (g *Garbage) shared(key string) error {
