@@ -100,7 +100,8 @@ func (x *KeyIndex) follow(ctx context.Context, folder store.Folder, manifests []
 	stored := &storedRows{KeyIndex: x, folder: folder, Evolution: next, key: key}
 	shape := ""
 	for _, field := range key {
-		shape += fmt.Sprintln(stored.storedField(field).ID, next.Fields[field].Type.Arrow())
+		// Types that are stored alike may spell a key differently, as NUMBER and STRING do 1.50.
+		shape += fmt.Sprintln(stored.storedField(field).ID, next.Fields[field].Type.ID, next.Fields[field].Type.Arrow())
 	}
 	if x.keys == nil || shape != x.shape {
 		x.reset()

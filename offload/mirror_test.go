@@ -182,6 +182,15 @@ func TestMirrorsKeyColumnChanges(t *testing.T) {
 	wantEqual(t, len(laketest.Scan(t, warehouse, ordersChangelog, lakehouse.ScanOptions{})), 10)
 }
 
+func TestKeyOfNumbersBecomesText(t *testing.T) {
+	warehouse := newWarehouse(t)
+	sink, numbers, texts := laketest.Sink(t, warehouse), laketest.Shape(t, "id STRING, v STRING"), laketest.Shape(t, "id STRING, v STRING")
+	numbers.Columns[0].Type = cdc.Type{ID: cdc.Numeric}
+	laketest.Must(t, laketest.Prepare(t, sink, changed(t, numbers, 0, `+I {"id":"1.50","v":"a"}`)))
+	laketest.Must(t, laketest.Prepare(t, sink, changed(t, texts, 1, `+U {"id":"1.50","v":"b"}`)))
+	wantMirror(t, warehouse, `{"id":"1.50","v":"b"}`)
+}
+
 func TestEitherTableIsSwitchedOff(t *testing.T) {
 	keyless := &cdc.Table{Name: "events", Columns: orders.Columns}
 	for _, c := range []struct {
