@@ -56,7 +56,7 @@ func TestLogHistory(t *testing.T) {
 
 func TestForeignAndNewerFramesAreRefused(t *testing.T) {
 	for payload, want := range map[string]string{
-		`{"version":4,"claim":7}`: "newer release", `hello`: "not one of sidereal's", `{"id":1}`: "not one of sidereal's",
+		`{"version":5,"claim":7}`: "newer release", `hello`: "not one of sidereal's", `{"id":1}`: "not one of sidereal's",
 	} {
 		if err := new(logHistory).add([]byte(payload)); !fault.IsSetup(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", payload, err)

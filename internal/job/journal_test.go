@@ -53,6 +53,8 @@ func TestFormatVersion1(t *testing.T) {
 	want := state{
 		LogID: "L", Opened: true, Positions: cdc.Positions{"a": {Ledger: 3, Entry: 4}}, Begun: []string{"x-1"},
 		Facts: map[string]string{"topic a": "17", "StarRocks table db.t": "10001"},
+		// It recorded no gaps, so all that it has read may have some.
+		Chronicled: true, Gaps: cdc.Gaps{"a": {Until: cdc.Position{Ledger: 3, Entry: 4}, Why: "the release that read up to there kept no record of gaps"}},
 		Intents: []*intent{
 			{To: cdc.Positions{"a": {Ledger: 3, Entry: 9, Index: 2, Partial: true, Proof: 12}},
 				Tokens: []cdc.Token{{Table: "t", Label: "y-2-0", Repeatable: true, KeptUntil: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}}},
