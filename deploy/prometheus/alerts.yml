@@ -116,7 +116,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: 'Pulsar may drop messages that {{ $labels.job_name }} has not read; run: sidereal status {{ $labels.instance }}'
+          summary: 'Pulsar may drop messages that {{ $labels.job_name }} has not read, or its lake upkeep fails; run: sidereal status {{ $labels.instance }}'
           runbook: docs/runbook.md#sidereallossrisk
 
       # A process that keeps restarting shows one term at every scrape, so its starts count too.
