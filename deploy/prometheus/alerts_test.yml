@@ -174,7 +174,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: sidereal, instance: "a:9750", job_name: shop}
             exp_annotations:
-              summary: 'Pulsar may drop messages that shop has not read; run: sidereal status a:9750'
+              summary: 'Pulsar may drop messages that shop has not read, or its lake upkeep fails; run: sidereal status a:9750'
               runbook: docs/runbook.md#sidereallossrisk
       - eval_time: 59m
         alertname: SiderealTablePaused
