@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
@@ -115,6 +116,19 @@ func (s *sink) unlessLogged(ctx context.Context, table *cdc.Table, err error) er
 		return err
 	}
 	return fault.Setupf("%s cannot take a change that its changelog has, and which therefore cannot be set aside: %s", label(s.database, table.Name), refused.Error())
+}
+
+// withOtherLoss has the job hear of both tables if both were deleted, so that an operator accepts that once.
+func (s *sink) withOtherLoss(ctx context.Context, table *cdc.Table, err error) error {
+	if !fault.IsSetup(err) || s.config.NoChangelog || s.config.NoMirror || len(table.Key) == 0 {
+		return err
+	}
+	for _, r := range []*role{changelogRole, mirrorRole} {
+		if _, other := s.target(table.Name, r).load(ctx, table); fault.IsSetup(other) && !strings.Contains(err.Error(), other.Error()) {
+			err = errors.Join(err, other)
+		}
+	}
+	return err
 }
 
 // peek loads the newest version of the lake table that has a role for one of the job's, or returns nil.

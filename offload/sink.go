@@ -93,7 +93,7 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, identities cdc.I
 		s.config.Logger.Warn("a mirror will stop once its keys outgrow memory", "error", err)
 	}
 	s.startUpkeep(ctx)
-	return forEach(declared, func(table *cdc.Table) error { return s.declare(ctx, table) })
+	return forEach(declared, func(table *cdc.Table) error { return s.withOtherLoss(ctx, table, s.declare(ctx, table)) })
 }
 
 func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, error) {
@@ -101,7 +101,7 @@ func (s *sink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, erro
 		if err := s.reconcile(ctx, changes, batch.Past); err != nil {
 			return err
 		}
-		return s.store(ctx, changes)
+		return s.withOtherLoss(ctx, changes.Table, s.store(ctx, changes))
 	})
 }
 
