@@ -135,4 +135,3 @@ func (t *Table) blameScan(err error) error {
 	}
 	return t.blame(err)
 }
-

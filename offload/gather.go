@@ -51,9 +51,17 @@ func (g *Gathering) Add(part cdc.Stored) error {
 	return nil
 }
 
-// Clone returns a gathering that is not changed by what is added to this one.
-func (g *Gathering) Clone() *Gathering {
-	return &Gathering{g.Table, slices.Clone(g.runs), g.rows, slices.Clip(g.partials)}
+// Checkpoint returns the function that takes back all that is added from now on.
+func (g *Gathering) Checkpoint() (undo func()) {
+	before, lastTo := *g, 0
+	if len(g.runs) > 0 {
+		lastTo = g.runs[len(g.runs)-1].To
+	}
+	return func() {
+		if *g = before; len(g.runs) > 0 {
+			g.runs[len(g.runs)-1].To = lastTo
+		}
+	}
 }
 
 // findRetraction returns the last row that takes a key away, or -1.

@@ -172,3 +172,22 @@ func TestTablesRecordTheirGaps(t *testing.T) {
 	warehouse = laketest.Open(t, lakehouse.Config{URL: t.TempDir()})
 	step(5, offload.Config{}, nil, "after the first changes", "after the first changes")
 }
+
+func TestGatheringTakesBackWhatFollowsACheckpoint(t *testing.T) {
+	table := laketest.Shape(t, "id BIGINT, v STRING")
+	changes := changed(t, table, 0, `+I {"id":1,"v":"a"}`, `-D {"id":1}`, `+I {"id":2}`, `+I {"id":3}`)
+	changes.Partials = []cdc.Partial{{Row: 2, Unchanged: []int{1}, From: -1}, {Row: 3, Unchanged: []int{1}, From: -1}}
+	g, moves := &offload.Gathering{Table: table}, map[int]string{2: `{"id":1}`, 3: `{"id":9}`}
+	add := func(row int) error {
+		return g.Add(cdc.Stored{Changes: changes, From: row, To: row + 1, MovedFrom: moves})
+	}
+	laketest.Must(t, add(0))
+	undo := g.Checkpoint()
+	laketest.Must(t, add(1))
+	laketest.Must(t, add(2))
+	wantEqual(t, g.Changes().Partials, []cdc.Partial{{Row: 2, Unchanged: []int{1}, From: 1}})
+	laketest.WantSetup(t, add(3), "--from mirror")
+	undo()
+	wantEqual(t, laketest.Lines(table.Columns, g.Changes().Record), []string{`{"id":1,"v":"a"}`})
+	wantEqual(t, len(g.Changes().Partials), 0)
+}

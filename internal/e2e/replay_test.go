@@ -297,6 +297,9 @@ func TestAMirrorThatIsSwitchedOnLateIsFilledFromItsChangelog(t *testing.T) {
 		l.write(1500)
 		l.catchUp().want(0)
 	}
+	l.sinks(quick, quick+", mirror: false")
+	l.order("replay", "stock", "--from", "mirror").want(2, "`mirror: false`")
+	l.sinks(quick, quick)
 	l.offload(1)
 	l.must(l.starrocks.Exec("TRUNCATE TABLE db.stock"))
 	l.order("replay", "stock", "--from", "mirror").want(0)

@@ -22,7 +22,7 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 		return nil, fault.Setupf("a replay needs a Pulsar source and a lake sink, and %s lacks one; "+
 			"to load again what the source still holds, see `sidereal rewind --help`", p.File)
 	}
-	r = &replay.Replay{Table: table}
+	r = &replay.Replay{Table: table, NoMirror: p.Lake.Sink.NoMirror}
 	if r.Lake, err = p.openLake(ctx, env); err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Replay struct {
 	Shadows       *starrocks.Shadows
 	// SharedTable is set if the config says that others write some of the table's columns.
 	SharedTable bool
+	// NoMirror is set if the config has mirrors switched off, so that one which exists is not kept current.
+	NoMirror bool
 	Options
 
 	source *source

@@ -109,6 +109,9 @@ func (r *Replay) openChangelog(ctx context.Context) (changelog *offload.Kept, er
 
 // openMirror says why the mirror will not do, if it has less than the changelog, which may be nil.
 func (r *Replay) openMirror(ctx context.Context, changelog *offload.Kept) (mirror *offload.Kept, unfit string, err error) {
+	if r.NoMirror {
+		return nil, "the config has `mirror: false`", nil
+	}
 	for giveUp := time.Now().Add(mirrorPatience); ; time.Sleep(pollInterval) {
 		if err := r.Filler.Retry(ctx, "open the mirror", func() (err error) {
 			mirror, err = offload.OpenMirror(ctx, r.Lake.Warehouse, r.Lake.Database, r.Table)

@@ -84,19 +84,20 @@ func (d *decoder) Decode(message *cdc.Message) error {
 	return nil
 }
 
-// rehearse adds a message to copies, since it must be added whole or not at all.
+// rehearse adds a message and takes it back, since it must be added whole or not at all.
 func (d *decoder) rehearse(message *cdc.Message) error {
-	copies := map[*route]*offload.Gathering{}
+	tried := map[*route]*offload.Gathering{}
 	for _, part := range message.Stored {
 		r := d.routes[part.Table]
 		if r.table == nil {
 			continue
-		} else if copies[r] == nil && r.gathering != nil {
-			copies[r] = r.gathering.Clone()
-		} else if copies[r] == nil {
-			copies[r] = &offload.Gathering{Table: r.table}
+		} else if tried[r] == nil && r.gathering != nil {
+			tried[r] = r.gathering
+			defer r.gathering.Checkpoint()()
+		} else if tried[r] == nil {
+			tried[r] = &offload.Gathering{Table: r.table}
 		}
-		if err := copies[r].Add(part); err != nil {
+		if err := tried[r].Add(part); err != nil {
 			return err
 		}
 	}
