@@ -155,9 +155,10 @@ func TestScanReadsAheadOnlySoFarAndStopsWithItsConsumer(t *testing.T) {
 	table, requests := watchRequests(stored)
 	overtaken := make(chan struct{})
 	requests.before = func(_ context.Context, count int) error {
-		if count == 1 {
+		switch count {
+		case 1:
 			<-overtaken
-		} else if count == 4 {
+		case 4:
 			close(overtaken)
 		}
 		return nil

@@ -69,7 +69,10 @@ func TestAStalledConsumerHoldsTheTasksBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for taskBytes, want := range map[int64]int64{0: 4, 50: 2, 1000: 1} {
 			l := &load{tasks: 100, bytes: taskBytes}
-			for range ahead.Run(t.Context(), ahead.Limits{Tasks: 4, TaskBytes: 100, ResultBytes: 30}, l.all) {
+			for _, err := range ahead.Run(t.Context(), ahead.Limits{Tasks: 4, TaskBytes: 100, ResultBytes: 30}, l.all) {
+				if err != nil {
+					t.Fatal(err)
+				}
 				time.Sleep(time.Hour)
 				break
 			}

@@ -119,5 +119,5 @@ func pageOf(header *format.PageHeader, body []byte) (page, error) {
 }
 
 func (p *page) isIndexed() bool {
-	return p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary
+	return p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary //nolint:staticcheck // other engines still write it
 }
