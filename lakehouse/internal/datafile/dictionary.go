@@ -77,6 +77,14 @@ func (d *dictionary) grow() {
 
 // indexBytes is indexWords for bytes. It also returns the places of the values that are new entries.
 func (d *dictionary) indexBytes(indexes []int32, values byteValues, hashes []int64) (_, added []int32, ok bool) {
+	if values.areAlike() { // as a batch's topic is
+		count := len(values.places)
+		d.values, values.places = d.values+count-1, values.places[:1]
+		if indexes, added, ok = d.indexBytes(indexes, values, hashes[:1]); ok {
+			indexes = append(indexes, slices.Repeat(indexes[len(indexes)-1:], count-1)...)
+		}
+		return indexes, added, ok
+	}
 	for i, place := range values.places {
 		hashes[i] = int64(xxh3.Hash(values.at(place)))
 	}

@@ -28,8 +28,12 @@ func (w *columnWriter) write(column arrow.Array) (size int, err error) {
 	c := &w.scratch.cells
 	values, emit := c.emitter(column, w.path[1:], 0)
 	for from, to := 0, 0; from < column.Len(); from = to {
+		most := pageBytes
+		if w.chunk.isPlain {
+			most = plainStepBytes
+		}
 		to = min(from+rowsPerStep, column.Len())
-		for to-from > 1 && leafSize(column, w.path[1:], from, to) > pageBytes {
+		for to-from > 1 && leafSize(column, w.path[1:], from, to) > most {
 			to = (from + to) / 2
 		}
 		*c = cells{c.repetitions[:0], c.definitions[:0], c.places[:0]}

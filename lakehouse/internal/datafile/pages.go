@@ -18,8 +18,11 @@ import (
 const (
 	// pageBytes is the most that one step adds to a page, unless it is a single row, and the most of a dictionary.
 	pageBytes = 128 << 10
-	// A page ends once it has this much of plain values, or this many cells. zstd is fastest below 64 KiB.
+	// A page ends once it has this much of plain values, or this many cells.
 	fullPlainBytes, fullPageCells = 32 << 10, 16 << 10
+	// plainStepBytes takes the place of pageBytes once a chunk has given up its dictionary. So a page stays
+	// below 64 KiB, where zstd is fastest.
+	plainStepBytes = 32 << 10
 )
 
 // scratch is shared by the columns of a file, which are written one after another.

@@ -181,6 +181,19 @@ func (v *byteValues) at(place int32) []byte {
 	return v.data[v.offsets[place]-v.offsets[0] : v.offsets[place+1]-v.offsets[0]]
 }
 
+// areAlike reports whether there are several values, all the same and with nothing between them.
+func (v *byteValues) areAlike() bool {
+	first, last := v.places[0], v.places[len(v.places)-1]
+	size := v.offsets[first+1] - v.offsets[first]
+	for i, place := range v.places {
+		if start := v.offsets[first] + int32(i)*size; v.offsets[place] != start || v.offsets[place+1] != start+size {
+			return false
+		}
+	}
+	all := v.data[v.offsets[first]-v.offsets[0] : v.offsets[last+1]-v.offsets[0]]
+	return first != last && bytes.Equal(all[size:], all[:len(all)-int(size)])
+}
+
 func (w *columnWriter) addBytes(values byteValues) error {
 	if !w.chunk.isPlain {
 		if indexes, added, ok := w.chunk.dictionary.indexBytes(w.page.indexes, values, w.scratch.wordsFor(values.places)); ok {

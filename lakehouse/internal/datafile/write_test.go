@@ -305,3 +305,22 @@ func TestValuesThatShareAHashGetNoSharedEntry(t *testing.T) {
 		t.Error("a got the entry of b")
 	}
 }
+
+func TestValuesAreAlikeOnlyIfEachIsTheFirst(t *testing.T) {
+	for _, c := range []struct {
+		data            string
+		offsets, places []int32
+		want            bool
+	}{
+		{"ababab", []int32{3, 5, 7, 7, 9}, []int32{0, 1, 3}, true},
+		{"", []int32{0, 0, 0}, []int32{0, 1}, true},
+		{"ab", []int32{0, 2}, []int32{0}, false},
+		{"ababac", []int32{0, 2, 4, 6}, []int32{0, 1, 2}, false},
+		{"aaaaaa", []int32{0, 2, 3, 6}, []int32{0, 1, 2}, false},
+		{"aaaa", []int32{0, 0, 4}, []int32{0, 1}, false},
+	} {
+		if got := (&byteValues{[]byte(c.data), c.offsets, c.places}).areAlike(); got != c.want {
+			t.Errorf("%+v gave %t", c, got)
+		}
+	}
+}
