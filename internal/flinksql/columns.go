@@ -1,116 +1,97 @@
-// Package flinksql reads the parts of Flink SQL that configs use.
+// Package flinksql reads Flink SQL: types, expressions and the statements of a job file. It knows only their
+// syntax.
 package flinksql
 
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"sidereal/cdc"
 )
 
-// maxDepth is how deep types may nest.
-const maxDepth = 14
+// maxTypeDepth is how deep types may nest.
+const maxTypeDepth = 14
 
-// token is a backquoted name, a word, or any other single character.
-var token = regexp.MustCompile("`(?:[^`]|``)*`|[\\pL\\pN_$]+|\\S")
-
-type parser struct{ tokens []string }
-
-func (p *parser) peek() string {
-	if len(p.tokens) == 0 {
-		return ""
-	}
-	return p.tokens[0]
-}
-
-func (p *parser) next() string {
-	t := p.peek()
-	p.tokens = p.tokens[min(1, len(p.tokens)):]
-	return t
-}
-
-// accept consumes the words if they come next, in any letter case.
-func (p *parser) accept(words ...string) bool {
-	for i, word := range words {
-		if i >= len(p.tokens) || !strings.EqualFold(p.tokens[i], word) {
-			return false
-		}
-	}
-	p.tokens = p.tokens[len(words):]
-	return true
-}
-
-func (p *parser) unexpected(wanted string) error {
-	if p.peek() == "" {
-		return fmt.Errorf("expected %s at the end", wanted)
-	}
-	return fmt.Errorf("expected %s, found %q", wanted, p.peek())
-}
-
-// ParseColumns reads a list such as "id BIGINT NOT NULL, total DECIMAL(12,2)".
+// ParseColumns reads a config's list, such as "id BIGINT NOT NULL, total DECIMAL(12,2)".
 func ParseColumns(text string) ([]cdc.Column, error) {
-	return (&parser{token.FindAllString(text, -1)}).columns("", 0)
+	r := typeReader{cursor: newCursor(text)}
+	columns := r.columns("")
+	return columns, withoutPlace(r.finish())
 }
 
 // ParseType reads a type, and is the inverse of cdc.Type.String.
 func ParseType(text string) (cdc.Type, error) {
-	p := &parser{token.FindAllString(text, -1)}
-	t, err := p.dataType(0)
-	if err == nil && p.peek() != "" {
-		err = p.unexpected("nothing more")
-	}
-	return t, err
+	r := typeReader{cursor: newCursor(text)}
+	t := r.dataType()
+	return t.Type, withoutPlace(r.finish())
 }
 
-// columns reads a list up to the token that ends it, and consumes that too.
-func (p *parser) columns(end string, depth int) ([]cdc.Column, error) {
+// withoutPlace is for a text whose lines are not those of its file.
+func withoutPlace(err error) error {
+	if placed, is := errors.AsType[*Error](err); is {
+		return placed.Err
+	}
+	return err
+}
+
+// declaredType reads a type within SQL.
+func (c *cursor) declaredType() Type { return typeReader{cursor: c, inSQL: true}.dataType() }
+
+type typeReader struct {
+	*cursor
+	// inSQL gives TIME and CHAR Flink's defaults, where a config's lose nothing.
+	inSQL bool
+	// level counts the types that this one is within.
+	level int
+}
+
+// columns reads a list, and the symbol that closes it. The empty one stands for the end of the text.
+func (r typeReader) columns(closing string) []cdc.Column {
 	var table cdc.Table
-	for p.peek() != end {
-		if p.accept("PRIMARY", "KEY") {
-			return nil, errors.New("the key does not belong in the list of columns; give it as `primary_key` (or --key)")
+	for !r.atEnd() && !r.sees(closing) {
+		at := r.pos()
+		if r.sees("PRIMARY", "KEY") {
+			r.fail(at, "the key does not belong in the list of columns; give it as `primary_key` (or --key)")
 		}
-		name := p.peek()
-		if len(name) > 2 && name[0] == '`' {
-			name = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
-		} else if name == "" || strings.ContainsAny(name, "`,()<>\"'") {
-			return nil, p.unexpected("a column name, in backquotes if it is not a plain word")
+		name := r.columnName()
+		if r.err != nil {
+			break
 		}
-		p.next()
-		column, err := p.column(name, end, depth)
-		if err == nil && table.ColumnIndex(name) >= 0 {
-			err = errors.New("it is listed twice")
+		column := r.column(name, closing)
+		if table.ColumnIndex(name) >= 0 {
+			r.fail(at, "it is listed twice")
 		}
-		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", name, err)
+		if placed, failed := errors.AsType[*Error](r.err); failed {
+			placed.Err = fmt.Errorf("column %s: %w", name, placed.Err)
 		}
 		table.Columns = append(table.Columns, column)
 	}
-	if p.next(); len(table.Columns) == 0 {
-		return nil, errors.New("no columns are listed; write them as in: id BIGINT, name STRING")
+	if len(table.Columns) == 0 {
+		r.fail(r.pos(), "no columns are listed; write them as in: id BIGINT, name STRING")
+	} else if closing != "" {
+		r.expect(closing)
 	}
-	return table.Columns, nil
+	return table.Columns
 }
 
-func (p *parser) column(name, end string, depth int) (column cdc.Column, err error) {
-	column.Name = name
-	if column.Type, err = p.dataType(depth); err != nil {
-		return column, err
+func (r typeReader) columnName() string {
+	if r.ahead(0).kind == numberToken && !r.inSQL {
+		return r.take().text
 	}
-	if p.accept("UNSIGNED") {
-		return column, errors.New("no type is UNSIGNED; give a wider one, such as DECIMAL(20,0) for a BIGINT, and list a BIGINT under `unsigned`")
+	return r.name("a column name, in backquotes if it is not a plain word")
+}
+
+func (r typeReader) column(name, closing string) cdc.Column {
+	t := r.dataType()
+	if r.inSQL && r.ahead(0).kind == stringToken {
+		r.take() // a field's description
 	}
-	if p.accept("NOT", "NULL") {
-		column.NotNull = depth == 0
-	} else {
-		p.accept("NULL")
+	if !r.accept(",") && !r.sees(closing) && !r.atEnd() {
+		r.unexpected("a comma")
 	}
-	if !p.accept(",") && p.peek() != end {
-		return column, p.unexpected("a comma")
-	}
-	return column, nil
+	return cdc.Column{Name: name, Type: t.Type, NotNull: t.NotNull && r.level == 0}
 }
 
 var typeIDs = map[string]cdc.TypeID{
@@ -122,87 +103,97 @@ var typeIDs = map[string]cdc.TypeID{
 	"ROW": cdc.Row, "STRUCT": cdc.Row, "DATETIME": cdc.Timestamp,
 }
 
-func (p *parser) dataType(depth int) (t cdc.Type, err error) {
-	if t.ID = typeIDs[strings.ToUpper(p.peek())]; t.ID == 0 {
-		return t, p.unexpected("a type (BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, LARGEINT, FLOAT, DOUBLE, DECIMAL(p,s), NUMBER, " +
+func (r typeReader) dataType() (t Type) {
+	at, word := r.pos(), strings.ToUpper(r.ahead(0).text)
+	if t.ID = typeIDs[word]; t.ID == 0 || r.ahead(0).kind != wordToken {
+		r.unexpected("a type (BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, LARGEINT, FLOAT, DOUBLE, DECIMAL(p,s), NUMBER, " +
 			"STRING, VARCHAR(n), JSON, BYTES, DATE, TIME(p), TIMESTAMP(p), TIMESTAMP_LTZ(p), ARRAY<type>, MAP<key, value> or ROW<name type, …>)")
+		return t
 	}
-	p.next()
+	r.take()
+	t.Fixed = word == "CHAR" || word == "BINARY"
 	switch t.ID {
 	case cdc.Double:
-		p.accept("PRECISION")
+		r.accept("PRECISION")
 	case cdc.Decimal:
 		t.Precision = 10
-		if err = p.arguments(&t.Precision, &t.Scale); err == nil && (t.Precision < 1 || t.Precision > cdc.MaxDecimalPrecision || t.Scale > t.Precision) {
-			err = fmt.Errorf("a DECIMAL has 1 to %d digits, which include its scale; NUMBER takes any number, as text", cdc.MaxDecimalPrecision)
+		if r.arguments(&t.Precision, &t.Scale); t.Precision < 1 || t.Precision > cdc.MaxDecimalPrecision || t.Scale > t.Precision {
+			r.fail(at, "a DECIMAL has 1 to %d digits, which include its scale; NUMBER takes any number, as text", cdc.MaxDecimalPrecision)
 		}
 	case cdc.String:
-		err = p.arguments(&t.Precision)
+		r.length(&t.Precision, t.Fixed)
 	case cdc.Bytes:
-		err = p.arguments(new(int))
+		r.length(&t.Length, t.Fixed)
 	case cdc.Time, cdc.Timestamp, cdc.TimestampLTZ:
-		t.Precision = 6
-		if err = p.arguments(&t.Precision); t.Precision > 6 {
-			err = errors.New("times have at most 6 fraction digits")
-		}
-		if !p.accept("WITHOUT", "TIME", "ZONE") && t.ID == cdc.Timestamp && p.accept("WITH", "LOCAL", "TIME", "ZONE") {
-			t.ID = cdc.TimestampLTZ
-		}
+		r.temporal(&t.Type, at)
 	case cdc.Array, cdc.Map, cdc.Row:
-		err = p.parts(&t, depth+1)
+		r.parts(&t.Type)
 	}
-	return t, err
+	if r.sees("UNSIGNED") {
+		r.fail(r.pos(), "no type is UNSIGNED; give a wider one, such as DECIMAL(20,0) for a BIGINT, and list a BIGINT under `unsigned`")
+	}
+	t.NotNull = r.acceptAny("NOT NULL", "NULL") == "NOT NULL"
+	return t
+}
+
+func (r typeReader) length(into *int, fixed bool) {
+	if fixed && r.inSQL {
+		*into = 1
+	}
+	r.arguments(into)
+}
+
+func (r typeReader) temporal(t *cdc.Type, at Pos) {
+	if t.Precision = 6; t.ID == cdc.Time && r.inSQL {
+		t.Precision = 0
+	}
+	if r.arguments(&t.Precision); t.Precision > 6 {
+		r.fail(at, "times have at most 6 fraction digits")
+	}
+	if !r.accept("WITHOUT", "TIME", "ZONE") && t.ID == cdc.Timestamp && r.accept("WITH", "LOCAL", "TIME", "ZONE") {
+		t.ID = cdc.TimestampLTZ
+	}
 }
 
 // parts reads what stands in angle brackets after the name of a nested type.
-func (p *parser) parts(t *cdc.Type, depth int) (err error) {
-	if depth > maxDepth {
-		return fmt.Errorf("types nest at most %d deep", maxDepth)
+func (r typeReader) parts(t *cdc.Type) {
+	if r.level++; r.level > maxTypeDepth {
+		r.fail(r.pos(), "types nest at most %d deep", maxTypeDepth)
 	}
-	switch {
-	case t.ID == cdc.Row && p.accept("("):
-		t.Fields, err = p.columns(")", depth)
-		return err
-	case !p.accept("<"):
-		return p.unexpected("<")
-	case t.ID == cdc.Row:
-		t.Fields, err = p.columns(">", depth)
-		return err
-	case t.ID == cdc.Map:
-		key, err := p.dataType(depth)
-		if t.Key = &key; err != nil {
-			return err
-		} else if key.Nested() {
-			return errors.New("a MAP's key cannot be a nested type")
-		} else if !p.accept(",") {
-			return p.unexpected("a comma")
+	if t.ID == cdc.Row && r.accept("(") {
+		t.Fields = r.columns(")")
+		return
+	}
+	if r.expect("<"); t.ID == cdc.Row {
+		t.Fields = r.columns(">")
+		return
+	}
+	if at := r.pos(); t.ID == cdc.Map {
+		if t.Key = new(r.dataType().Type); t.Key.Nested() {
+			r.fail(at, "a MAP's key cannot be a nested type")
+		} else if !r.accept(",") {
+			r.unexpected("a comma")
 		}
 	}
-	element, err := p.dataType(depth)
-	if t.Element = &element; err == nil && !p.accept(">") {
-		err = p.unexpected(">")
-	}
-	return err
+	t.Element = new(r.dataType().Type)
+	r.expect(">")
 }
 
 // arguments reads numbers in parentheses, if there are any.
-func (p *parser) arguments(into ...*int) error {
-	if !p.accept("(") {
-		return nil
+func (c *cursor) arguments(into ...*int) {
+	if !c.accept("(") {
+		return
 	}
 	for i, argument := range into {
-		if i > 0 && !p.accept(",") {
+		if i > 0 && !c.accept(",") {
 			break
 		}
-		n, err := strconv.ParseInt(p.peek(), 10, 32)
-		if err != nil {
-			return p.unexpected("a number")
+		n, err := strconv.ParseInt(c.ahead(0).text, 10, 32)
+		if err != nil || c.ahead(0).kind != numberToken {
+			c.unexpected("a number")
 		}
 		*argument = int(n)
-		p.next()
+		c.take()
 	}
-	if !p.accept(")") {
-		return p.unexpected(")")
-	}
-	return nil
+	c.expect(")")
 }
