@@ -109,7 +109,7 @@ func newControlCommand(action job.Action, command *cobra.Command) (*controlFlags
 		}
 		return nil
 	}
-	command.Flags().StringVar(&flags.sink, "sink", "", "only the job of this sink: starrocks or lake")
+	command.Flags().StringVar(&flags.sink, "sink", "", "only the job of this sink: "+sinkChoice)
 	command.Flags().DurationVar(&flags.timeout, "timeout", 3*time.Minute, "how long a running pipeline is given to answer")
 	if !takesTables {
 		command.Flags().BoolVar(&flags.yes, "yes", false, "do it")
@@ -181,6 +181,9 @@ func (o *controlOutcome) conclude(cmd *cobra.Command, wish job.Wish) error {
 	return nil
 }
 
+// sinkChoice spells the kinds of sink for a flag's help and its errors.
+var sinkChoice = strings.Join(plan.SinkKinds[:len(plan.SinkKinds)-1], ", ") + " or " + plan.SinkKinds[len(plan.SinkKinds)-1]
+
 // jobs returns jobs without sinks, as these orders must work while a sink is down or gone from the config.
 func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, err error) {
 	pipeline, err := loadOnePipeline(path)
@@ -196,7 +199,7 @@ func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, e
 	sinks := pipeline.Sinks()
 	if sink := strings.ToLower(f.sink); sink != "" {
 		if sinks = []string{sink}; !slices.Contains(plan.SinkKinds, sink) {
-			return nil, fault.Setupf("--sink is %q; use starrocks or lake", f.sink)
+			return nil, fault.Setupf("--sink is %q; use %s", f.sink, sinkChoice)
 		}
 	}
 	for _, sink := range sinks {

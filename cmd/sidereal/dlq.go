@@ -14,6 +14,7 @@ import (
 	"sidereal/internal/config"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
+	"sidereal/internal/plan"
 )
 
 type dlqFlags struct {
@@ -34,7 +35,7 @@ has its own. These commands take the pipeline's file, and work whether or not it
   sidereal dlq discard pipeline.yaml 5f0c1d9a7e`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	dlq.PersistentFlags().StringVar(&flags.sink, "sink", "", "only the letters of this sink: starrocks or lake")
+	dlq.PersistentFlags().StringVar(&flags.sink, "sink", "", "only the letters of this sink: "+sinkChoice)
 
 	list := &cobra.Command{
 		Use: "list [flags] FILE", Short: "List the open dead letters",
@@ -102,19 +103,16 @@ func (f *dlqFlags) withLetters(work func(*cobra.Command, []jobLetters) error) fu
 }
 
 func (f *dlqFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, err error) {
-	if !slices.Contains([]string{"", "starrocks", "lake"}, f.sink) {
-		return nil, fault.Setupf("--sink is %q; use starrocks or lake", f.sink)
+	if f.sink != "" && !slices.Contains(plan.SinkKinds, f.sink) {
+		return nil, fault.Setupf("--sink is %q; use %s", f.sink, sinkChoice)
 	}
 	pipelines, err := config.Load(path)
 	if err != nil {
 		return nil, err
 	}
 	for _, pipeline := range pipelines {
-		switch f.sink {
-		case "starrocks":
-			pipeline.Lake = nil
-		case "lake":
-			pipeline.StarRocks = nil
+		if f.sink != "" {
+			pipeline = pipeline.Only(f.sink)
 		}
 		more, err := pipeline.Jobs(cmd.Context(), commandEnvironment(cmd))
 		if err != nil {

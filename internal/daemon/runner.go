@@ -60,7 +60,7 @@ func (d *Daemon) build(recipes []recipe, old []*runner) (runners []*runner, err 
 			continue
 		}
 		env := plan.Environment{Options: d.config.Options, Logger: d.config.Logger, Share: recipe.share}
-		if env.UntilCaughtUp || recipe.pipeline.Files != nil {
+		if env.UntilCaughtUp || recipe.pipeline.Bounded() {
 			env.RetryLimit = boundedRetryLimit
 		}
 		jobs, jobErr := recipe.pipeline.Jobs(d.stop, env)

@@ -34,7 +34,7 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	var errs [4]error
 	r.Owner, errs[0] = p.newJob(p.Name+"-"+starRocksSink, starRocksSink, env)
 	r.Filler, errs[1] = own.newJob(fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table))), starRocksSink, env)
-	errs[2] = own.addSink(ctx, starRocksSink, r.Filler, env.Share)
+	errs[2] = openStarRocks(ctx, &own, r.Filler, env)
 	r.Shadows, errs[3] = starrocks.NewShadows(p.starRocksConfig(env.Logger))
 	tiers.Extend(r.Filler, r.Lake)
 	for _, rule := range p.Tables {

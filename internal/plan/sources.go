@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"path/filepath"
+	"slices"
+
+	"sidereal/cdc"
+	"sidereal/ingest"
+	"sidereal/internal/job"
+)
+
+// sourceKind is all that a pipeline needs to know of one kind of source. A new kind is a field of Pipeline,
+// and an entry in sourceKinds.
+type sourceKind struct {
+	slot
+	// unit is what an operator calls one of its streams.
+	unit string
+	// bounded reports whether it ends by itself.
+	bounded func(*Pipeline) bool
+	// open returns a job's source. It connects to nothing.
+	open func(*Pipeline, *job.Job, Environment) (cdc.Source, error)
+}
+
+var sourceKinds = []*sourceKind{&pulsarSourceKind, &fileSourceKind}
+
+func (p *Pipeline) sourceKind() *sourceKind {
+	return sourceKinds[slices.IndexFunc(sourceKinds, func(kind *sourceKind) bool { return kind.isSet(p) })]
+}
+
+// Bounded reports whether the source ends by itself.
+func (p *Pipeline) Bounded() bool { return p.sourceKind().bounded(p) }
+
+// SourceUnit returns what one of the source's streams is called, as in "topic".
+func (p *Pipeline) SourceUnit() string { return p.sourceKind().unit }
+
+var pulsarSourceKind = sourceKind{
+	slot:    slotOf(func(p *Pipeline) **ingest.PulsarConfig { return &p.Pulsar }),
+	unit:    "topic",
+	bounded: func(*Pipeline) bool { return false },
+	open: func(p *Pipeline, j *job.Job, env Environment) (cdc.Source, error) {
+		config := *p.Pulsar
+		config.Job, config.QueueBytes, config.AcceptLoss, config.Logger = j.Name, env.QueueBytes, env.AcceptLoss, j.Logger
+		return ingest.NewPulsar(config)
+	},
+}
+
+// Files is a source of files.
+type Files struct {
+	// Paths start at Folder unless they are absolute.
+	Paths  []string
+	Folder string
+	// StateDir holds the jobs' commit logs.
+	StateDir string
+}
+
+var fileSourceKind = sourceKind{
+	slot:    slotOf(func(p *Pipeline) **Files { return &p.Files }),
+	unit:    "file",
+	bounded: func(*Pipeline) bool { return true },
+	open: func(p *Pipeline, j *job.Job, _ Environment) (cdc.Source, error) {
+		return ingest.NewFiles(ingest.FileConfig{
+			Paths: p.Files.Paths, Folder: p.Files.Folder, CSV: p.Format.Name == "csv", LogPath: filepath.Join(p.Files.StateDir, j.Name+".log"),
+		}), nil
+	},
+}
