@@ -29,8 +29,9 @@ type Kind string
 const (
 	// Spark takes Spark SQL, with Iceberg's procedures.
 	Spark Kind = "spark"
-	// Flink takes Flink SQL, and SET as its SQL client does. Set execution.runtime-mode before any other
-	// statement. An INSERT returns once its job is submitted, unless table.dml-sync is true.
+	// Flink takes Flink SQL, and SET, RESET and STOP JOB as its SQL client does. Set execution.runtime-mode before
+	// any other statement. An INSERT returns once its job is submitted, unless table.dml-sync is true.
+	// StartFlink adds job files and control of their jobs.
 	Flink Kind = "flink"
 	// DuckDB takes its SQL, with the extensions iceberg and httpfs loaded.
 	DuckDB Kind = "duckdb"
@@ -43,6 +44,8 @@ type Column struct {
 	Name string
 	// Type is in Iceberg's words, as in map<date,list<struct<at:timestamptz,paid:decimal(9,2)>>>.
 	Type string
+	// Declared is the type in Flink's or Spark's own words, as in DECIMAL(9, 2) NOT NULL.
+	Declared string
 }
 
 // Result is what a statement gives.
@@ -50,7 +53,11 @@ type Result struct {
 	Columns []Column
 	// Rows hold JSON values by column name, with numbers as json.Number. Floats and decimals are strings, bytes
 	// are base64, dates count days and timestamps microseconds from 1970, and a map is a list of {"key", "value"}.
+	// A time of day and an interval of days count microseconds too, with a fraction if they are finer, and an interval
+	// of years counts months. A multiset is a map to counts.
 	Rows []map[string]any
+	// Kinds holds, from Flink, each row's kind: +I, -U, +U or -D.
+	Kinds []string
 }
 
 // Engine is a running engine. It runs one statement at a time.

@@ -51,9 +51,15 @@ func javaCommand(t testing.TB, kind Kind, options []string) *exec.Cmd {
 		return testbed.RunQuietly(compile)
 	})
 	usual := []string{
-		"-Xmx2g", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData",
+		"-Xmx2g", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData",
 		"-Djava.io.tmpdir=.", "-Duser.home=.", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	}
+	if kind == Flink {
+		// Its jobs are small and short: more threads for the collector and the optimizing compiler only cost.
+		usual = append(usual, "-XX:+UseSerialGC", "-Xms512m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
+	} else {
+		usual = append(usual, "-XX:+UseParallelGC")
 	}
 	for _, opened := range []string{
 		"java.io", "java.lang", "java.lang.invoke", "java.net", "java.nio", "java.time", "java.util",

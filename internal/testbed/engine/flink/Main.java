@@ -1,10 +1,15 @@
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
 import org.apache.flink.table.types.logical.ArrayType;
@@ -15,57 +20,135 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.CloseableIterator;
 
-/** Runs Flink SQL statements in one table environment, and each job in a cluster within this process. */
+/** Runs Flink SQL statements in one table environment, and each job in a cluster of its own within this process. */
 public final class Main extends Driver {
-  /** SET belongs to Flink's SQL client, and a table environment does not take it. */
-  private static final Pattern SET = Pattern.compile("(?is)\\s*SET\\s+'([^']+)'\\s*=\\s*'([^']*)'\\s*");
+  private static final String QUOTED = "'((?:[^']|'')*+)'";
 
-  private static final Pattern WRITES = Pattern.compile("(?i)\\s*(INSERT|EXECUTE)\\b");
+  // These belong to Flink's SQL client, and a table environment does not take them.
+  private static final Pattern SET = command("SET\\s*" + QUOTED + "\\s*=\\s*" + QUOTED);
+  private static final Pattern SET_UNQUOTED = command("SET\\s+([^'\\s=]+)\\s*=\\s*(?:" + QUOTED + "|(\\S+))");
+  private static final Pattern RESET = command("RESET\\s*" + QUOTED);
+  private static final Pattern STOP = command("STOP\\s+JOB\\s*" + QUOTED + "(\\s*WITH\\s+SAVEPOINT)?(\\s+WITH\\s+DRAIN)?");
 
-  private final Configuration initial =
-      Configuration.fromMap(
-          Map.of(
-              "rest.address", "127.0.0.1",
-              "rest.bind-address", "127.0.0.1",
-              "jobmanager.bind-host", "127.0.0.1",
-              "taskmanager.host", "127.0.0.1",
-              "taskmanager.bind-host", "127.0.0.1",
-              "restart-strategy.type", "none",
-              // Hadoop keeps clients, and with them the class loader of the job that first used them.
-              "classloader.check-leaked-classloader", "false",
-              "parallelism.default", "1"));
+  // These are the driver's own, for flink.go.
+  private static final Pattern NEW_SESSION = command("NEW SESSION");
+  private static final Pattern STATE = command("STATE OF JOB " + QUOTED);
+  private static final Pattern FIRST = command("FIRST (\\d+) OF (.*)");
+
+  private static final Pattern WRITES = command("(INSERT|EXECUTE)\\b.*");
+
+  private static final Map<String, String> DEFAULTS =
+      Map.of(
+          "rest.address", "127.0.0.1",
+          "rest.bind-address", "127.0.0.1",
+          "jobmanager.bind-host", "127.0.0.1",
+          "taskmanager.host", "127.0.0.1",
+          "taskmanager.bind-host", "127.0.0.1",
+          "restart-strategy.type", "none",
+          // Hadoop keeps clients, and with them the class loader of the job that first used them.
+          "classloader.check-leaked-classloader", "false",
+          "parallelism.default", "1");
+
+  private Configuration settings = Configuration.fromMap(DEFAULTS);
 
   /** Made by the first statement that is not a SET, since that fixes execution.runtime-mode. */
   private TableEnvironment tables;
+
+  /** A job's cluster ends with it, and only a result that was asked for before then tells how. */
+  private record Job(JobClient client, CompletableFuture<?> result) {}
+
+  private final Map<String, Job> jobs = new HashMap<>();
 
   public static void main(String[] args) throws Exception {
     new Main().serve();
   }
 
+  private static Pattern command(String form) {
+    return Pattern.compile("(?is)\\s*" + form + "\\s*");
+  }
+
+  private static String unquoted(String text) {
+    return text.replace("''", "'");
+  }
+
   @Override
   Result run(String statement) throws Exception {
-    Matcher set = SET.matcher(statement);
-    if (set.matches()) {
-      (tables == null ? initial : tables.getConfig().getConfiguration()).setString(set.group(1), set.group(2));
-      return Result.NONE;
+    Matcher m;
+    if ((m = SET.matcher(statement)).matches() || (m = SET_UNQUOTED.matcher(statement)).matches()) {
+      settings.setString(unquoted(m.group(1)), m.group(2) != null ? unquoted(m.group(2)) : m.group(3));
+    } else if ((m = RESET.matcher(statement)).matches()) {
+      settings.removeKey(unquoted(m.group(1)));
+    } else if (NEW_SESSION.matcher(statement).matches()) {
+      settings = Configuration.fromMap(DEFAULTS);
+      tables = null;
+    } else if ((m = STOP.matcher(statement)).matches()) {
+      return stop(jobs.get(m.group(1)), m.group(2) != null, m.group(3) != null);
+    } else if ((m = STATE.matcher(statement)).matches()) {
+      return state(jobs.get(m.group(1)));
+    } else if ((m = FIRST.matcher(statement)).matches()) {
+      return collect(execute(m.group(2)), Long.parseLong(m.group(1)));
+    } else if (WRITES.matcher(statement).matches()) {
+      JobClient client = execute(statement).getJobClient().orElseThrow();
+      jobs.put(client.getJobID().toString(), new Job(client, client.getJobExecutionResult()));
+      return single("job id", client.getJobID().toString());
+    } else {
+      return collect(execute(statement), Long.MAX_VALUE);
     }
+    return Result.NONE;
+  }
+
+  private TableResult execute(String statement) {
     if (tables == null) {
-      tables = TableEnvironment.create(initial);
+      tables = TableEnvironment.create(settings);
+      settings = tables.getConfig().getConfiguration();
     }
-    TableResult result = tables.executeSql(statement);
-    if (WRITES.matcher(statement).lookingAt()) {
+    return tables.executeSql(statement);
+  }
+
+  private Result stop(Job job, boolean withSavepoint, boolean drain) throws Exception {
+    if (!withSavepoint) {
+      if (!job.result().isDone()) {
+        job.client().cancel();
+      }
+      job.result().exceptionally(cancelled -> null).get();
       return Result.NONE;
     }
+    String folder = settings.get(CheckpointingOptions.SAVEPOINT_DIRECTORY);
+    String path = job.client().stopWithSavepoint(drain, folder, SavepointFormatType.DEFAULT).get();
+    job.result().get();
+    return single("savepoint path", path);
+  }
+
+  /** Throws what ended a job that failed or was cancelled. */
+  private Result state(Job job) throws Exception {
+    if (!job.result().isDone()) {
+      return single("state", "RUNNING");
+    }
+    job.result().get();
+    return single("state", "FINISHED");
+  }
+
+  private static Result single(String name, String value) {
+    return new Result(List.of(new Column(name, "string", "STRING")), List.of(Map.of(name, value)), List.of("+I"));
+  }
+
+  private Result collect(TableResult result, long limit) throws Exception {
     List<Object> rows = new ArrayList<>();
+    List<String> kinds = new ArrayList<>();
     try (CloseableIterator<Row> collected = result.collect()) {
       String[] names = result.getResolvedSchema().getColumnNames().toArray(String[]::new);
-      collected.forEachRemaining(row -> rows.add(plain(new Fields(names, row::getField))));
+      while (rows.size() < limit && collected.hasNext()) {
+        Row row = collected.next();
+        rows.add(plain(new Fields(names, row::getField)));
+        kinds.add(row.getKind().shortString());
+      }
     }
-    return new Result(
-        result.getResolvedSchema().getColumns().stream()
-            .map(c -> new Column(c.getName(), spell(c.getDataType().getLogicalType())))
-            .toList(),
-        rows);
+    List<Column> columns = new ArrayList<>();
+    for (var column : result.getResolvedSchema().getColumns()) {
+      LogicalType type = column.getDataType().getLogicalType();
+      columns.add(new Column(column.getName(), spell(type), type.asSummaryString()));
+    }
+    return new Result(columns, rows, kinds);
   }
 
   @Override

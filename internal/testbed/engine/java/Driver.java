@@ -4,24 +4,28 @@ import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.lang.reflect.Array;
 import java.math.BigDecimal;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.Period;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** The engine's side of the protocol that engine.go describes. */
 abstract class Driver {
-  record Column(String name, String type) {}
+  record Column(String name, String type, String declared) {}
 
-  record Result(List<Column> columns, List<Object> rows) {
-    static final Result NONE = new Result(List.of(), List.of());
+  record Result(List<Column> columns, List<Object> rows, List<String> kinds) {
+    static final Result NONE = new Result(List.of(), List.of(), List.of());
   }
 
   abstract Result run(String statement) throws Exception;
@@ -63,8 +67,6 @@ abstract class Driver {
       List<Object> entries = new ArrayList<>();
       map.forEach((k, v) -> entries.add(plain(new Fields(new String[] {"key", "value"}, i -> i == 0 ? k : v))));
       return entries;
-    } else if (value instanceof Object[] array) {
-      return plain(Arrays.asList(array));
     } else if (value instanceof Iterable<?> list) {
       List<Object> elements = new ArrayList<>();
       list.forEach(element -> elements.add(plain(element)));
@@ -78,8 +80,21 @@ abstract class Driver {
     } else if (value instanceof LocalDateTime wall) {
       return plain(wall.toInstant(ZoneOffset.UTC));
     } else if (value instanceof Instant instant) {
-      return instant.getEpochSecond() * 1_000_000 + instant.getNano() / 1_000;
+      return micros(instant.getEpochSecond(), instant.getNano());
+    } else if (value instanceof LocalTime time) {
+      return micros(time.toSecondOfDay(), time.getNano());
+    } else if (value instanceof Duration interval) {
+      return micros(interval.getSeconds(), interval.getNano());
+    } else if (value instanceof Period interval) {
+      return interval.toTotalMonths();
+    } else if (value != null && value.getClass().isArray() && !(value instanceof byte[])) {
+      return IntStream.range(0, Array.getLength(value)).mapToObj(i -> plain(Array.get(value, i))).toList();
     }
     return value;
+  }
+
+  private static BigDecimal micros(long seconds, int nanos) {
+    BigDecimal fraction = nanos % 1_000 == 0 ? BigDecimal.valueOf(nanos / 1_000) : BigDecimal.valueOf(nanos, 3);
+    return BigDecimal.valueOf(seconds).multiply(BigDecimal.valueOf(1_000_000)).add(fraction);
   }
 }

@@ -1,4 +1,5 @@
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -33,8 +34,11 @@ public final class Main extends Driver {
   Result run(String statement) {
     Dataset<Row> rows = spark.sql(statement);
     return new Result(
-        Arrays.stream(rows.schema().fields()).map(f -> new Column(f.name(), spell(f.dataType()))).toList(),
-        rows.collectAsList().stream().map(this::plain).toList());
+        Arrays.stream(rows.schema().fields())
+            .map(f -> new Column(f.name(), spell(f.dataType()), f.dataType().sql()))
+            .toList(),
+        rows.collectAsList().stream().map(this::plain).toList(),
+        List.of());
   }
 
   @Override
