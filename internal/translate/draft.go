@@ -1,0 +1,89 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	"sidereal/internal/plan"
+)
+
+// Draft is a pipeline in the keys of a YAML file, each with the place that it comes from. A key is written with
+// dots, as in source.pulsar.url. There is one rule for all source tables, whose keys are tables.name and so on.
+type Draft struct {
+	// Place is blamed for a key that is missing.
+	Place
+	// Settings are in order. None is within another.
+	Settings []Setting
+	Notes    []plan.Note
+	// Amendments finish a valid plan with what no text carries, such as parsed expressions with their places.
+	Amendments []func(*plan.Pipeline)
+}
+
+// Setting is the value of one key.
+type Setting struct {
+	Path []string
+	// Values has one element unless List is set.
+	Values []string
+	List   bool
+	// Place and From, which is an option's key or empty, are blamed for a bad value.
+	Place
+	From string
+}
+
+// Set gives a key the value of an option, if that is given.
+func (d *Draft) Set(key string, from Option) {
+	if from.Given() {
+		d.SetText(key, from.Value, from)
+	}
+}
+
+// SetText gives a key a value, whether or not the option that is to blame for it is given. The zero Option blames the draft's place.
+func (d *Draft) SetText(key, text string, from Option) {
+	d.put(Setting{Path: strings.Split(key, "."), Values: []string{text}}, from)
+}
+
+// SetList is SetText for a list, which may be empty.
+func (d *Draft) SetList(key string, list []string, from Option) {
+	d.put(Setting{Path: strings.Split(key, "."), Values: list, List: true}, from)
+}
+
+// SetEntry is SetText for an entry of a mapping whose names are the user's, and may have dots.
+func (d *Draft) SetEntry(key, name, text string, from Option) {
+	d.put(Setting{Path: append(strings.Split(key, "."), name), Values: []string{text}}, from)
+}
+
+// put replaces the settings of the same key, within it and around it.
+func (d *Draft) put(s Setting, from Option) {
+	if s.Place = from.Place; s.Place == (Place{}) {
+		s.Place = d.Place
+	}
+	if from.Given() {
+		s.From = from.Key
+	}
+	d.Settings = append(slices.DeleteFunc(d.Settings, func(old Setting) bool { return overlap(old.Path, s.Path) }), s)
+}
+
+func overlap(a, b []string) bool {
+	n := min(len(a), len(b))
+	return slices.EqualFunc(a[:n], b[:n], strings.EqualFold)
+}
+
+// Has reports whether a key, or any within it, has a value.
+func (d *Draft) Has(key string) bool {
+	path := strings.Split(key, ".")
+	return slices.ContainsFunc(d.Settings, func(s Setting) bool { return overlap(s.Path, path) })
+}
+
+// Override is Set for what the user says in sidereal's own keys. An option that gave the key its value has no effect then.
+func (d *Draft) Override(key string, from Option) {
+	path := strings.Split(key, ".")
+	for _, old := range d.Settings {
+		if old.From != "" && overlap(old.Path, path) {
+			d.Notes = append(d.Notes, Note(old.Place, "'"+old.From+"'", "'"+from.Key+"' takes its place"))
+		}
+	}
+	d.Set(key, from)
+}
+
+// Amend adds an amendment. Prefer a key: only keys show in the plan that `check` prints.
+func (d *Draft) Amend(amend func(*plan.Pipeline)) { d.Amendments = append(d.Amendments, amend) }
