@@ -22,6 +22,8 @@ type PulsarSecurity struct {
 	// Token is used as it is, unless TokenFile is set and can be read.
 	Token, TokenFile string
 	OAuth2           *OAuth2
+	// ListenerName, unless empty, chooses among the addresses that brokers advertise.
+	ListenerName string
 }
 
 const tlsSection = "source.pulsar.tls"

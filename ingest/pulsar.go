@@ -73,6 +73,7 @@ func NewPulsar(config PulsarConfig) (cdc.Source, error) {
 	}
 	client, err := pulsar.NewClient(pulsar.ClientOptions{
 		URL:                config.URL,
+		ListenerName:       config.Security.ListenerName,
 		TLSConfig:          config.Security.TLS.Config(),
 		Authentication:     handshakes.provider(),
 		OperationTimeout:   operationTimeout,

@@ -9,7 +9,7 @@ import (
 // readPulsarSecurity reads the credentials and the `tls` section beside Pulsar's two URLs.
 func readPulsarSecurity(s *section, url, adminURL string) ingest.PulsarSecurity {
 	tls, oauth2 := s.get("tls"), s.get("oauth2")
-	security := ingest.PulsarSecurity{TLS: readTLS(tls)}
+	security := ingest.PulsarSecurity{TLS: readTLS(tls), ListenerName: s.get("listener_name").filled("")}
 	tls.needsTLSURL("write pulsar+ssl:// in `url` and https:// in `admin_url`", url, adminURL)
 	security.Token, security.TokenFile = s.secretAndFile("token")
 	security.Token = strings.TrimSpace(security.Token)

@@ -8,8 +8,13 @@ type Note struct {
 	// Subject is an option's key or a statement, and never a value.
 	Subject string
 	Why     string
+	// Assumed is set if the note says instead, in Why, what is assumed for a key that the file has no option for.
+	Assumed bool
 }
 
 func (n Note) String() string {
+	if n.Assumed {
+		return fmt.Sprintf("line %d, column %d: it is assumed that %s", n.Line, n.Column, n.Why)
+	}
 	return fmt.Sprintf("line %d, column %d: %s has no effect: %s", n.Line, n.Column, n.Subject, n.Why)
 }

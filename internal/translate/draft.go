@@ -74,9 +74,15 @@ func (d *Draft) Has(key string) bool {
 	return slices.ContainsFunc(d.Settings, func(s Setting) bool { return overlap(s.Path, path) })
 }
 
+// Assume has the user told of a value that the front end has made up for a key, unless Override gives it another.
+func (d *Draft) Assume(key, what string, from Option) {
+	d.Notes = append(d.Notes, plan.Note{Line: from.Line, Column: from.Column, Subject: key, Why: what, Assumed: true})
+}
+
 // Override is Set for what the user says in sidereal's own keys. An option that gave the key its value has no effect then.
 func (d *Draft) Override(key string, from Option) {
 	path := strings.Split(key, ".")
+	d.Notes = slices.DeleteFunc(d.Notes, func(n plan.Note) bool { return n.Assumed && strings.EqualFold(n.Subject, key) })
 	for _, old := range d.Settings {
 		if old.From != "" && overlap(old.Path, path) {
 			d.Notes = append(d.Notes, Note(old.Place, "'"+old.From+"'", "'"+from.Key+"' takes its place"))
