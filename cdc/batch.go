@@ -35,6 +35,9 @@ type Origin struct {
 	// Unordered is set where the change's source position does not tell its place in the order of commits,
 	// as for a row of a snapshot.
 	Unordered bool
+	// Old and Reading are set under a Watch, for its query.
+	Old     OldRow
+	Reading uint16
 	// Source is the source table.
 	Source *SourceTable
 	// PublishTime, EventTime and SourceTime (the commit in the source database) are Unix
@@ -59,6 +62,26 @@ type Changes struct {
 	// Drops lists the columns that the source has dropped, and that the target is to drop before it takes
 	// any of these changes. One that the table has all the same was added again later.
 	Drops []Drop
+
+	// A query sets the rest, and no sink is given changes with Faults or Unfit.
+
+	// Numbers has, for each row, which of its message's changes of the table it was made from. They count from 0,
+	// and an update is one. It is nil if the rows are those changes themselves.
+	Numbers []int32
+	// Faults lists, in order, the rows that the query could not make.
+	Faults []Fault
+	// Unfit says why the query does not suit the source's columns. The table then has none.
+	Unfit error
+}
+
+// Fault is a row whose values are not to be relied on.
+type Fault struct {
+	Row int
+	// Column is empty if no one column is at fault.
+	Column string
+	// Keyless is set if not even the row's key is known.
+	Keyless bool
+	Err     error
 }
 
 // Partial is a row that does not give all its columns.
@@ -68,7 +91,8 @@ type Partial struct {
 	// is of the key. Rows may share the slice.
 	Unchanged []int
 	// From is -1, unless the row has just changed its key. It is then the earlier -D or -U row of the
-	// old key, under which the unchanged values are to be found.
+	// old key, under which the unchanged values are to be found. It is Row itself for a +U that may just have
+	// entered a query's filter, and so is in error unless its key has a row.
 	From int
 }
 
@@ -112,7 +136,7 @@ func (e *MessageError) Error() string {
 
 func (e *MessageError) Unwrap() error { return e.Err }
 
-// Blame returns the error for a value that a sink cannot store.
+// Blame returns the error for a value that a sink cannot store, or that a query could not make.
 func (c *Changes) Blame(row int, column string, err error) *MessageError {
 	origin := &c.Origins[row]
 	return &MessageError{Partition: origin.Partition, Position: origin.Position, Column: column, Table: c.Table.Name, Ordinal: origin.Ordinal, Err: err}

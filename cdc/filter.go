@@ -16,7 +16,7 @@ func (c *Changes) Without(omit []bool) (*Changes, error) {
 	if !slices.Contains(omit, true) {
 		return c, nil
 	}
-	kept := &Changes{Table: c.Table, Drops: c.Drops}
+	kept := &Changes{Table: c.Table, Drops: c.Drops, Unfit: c.Unfit}
 	var runs [][2]int64
 	newRow := make([]int, len(omit))
 	for row, omitted := range omit {
@@ -30,6 +30,14 @@ func (c *Changes) Without(omit []bool) (*Changes, error) {
 		runs[len(runs)-1][1]++
 		newRow[row] = len(kept.Kinds)
 		kept.Kinds, kept.Origins = append(kept.Kinds, c.Kinds[row]), append(kept.Origins, c.Origins[row])
+		if c.Numbers != nil {
+			kept.Numbers = append(kept.Numbers, c.Numbers[row])
+		}
+	}
+	for _, fault := range c.Faults {
+		if fault.Row = newRow[fault.Row]; fault.Row >= 0 {
+			kept.Faults = append(kept.Faults, fault)
+		}
 	}
 	for _, partial := range c.Partials {
 		if partial.From >= 0 {

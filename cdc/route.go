@@ -70,6 +70,10 @@ type Target struct {
 	// StartBatch fails if the job would rather decode the message again, as the first of a batch. It is asked
 	// before a change of shape that the rows gathered so far should not go through.
 	StartBatch func() error
+	// Merged is set if other source tables are known to feed the target too.
+	Merged bool
+	// Watch is set by a query over the rows.
+	Watch *Watch
 }
 
 // Action is what to do about something that would destroy data.

@@ -47,6 +47,15 @@ type Policy struct {
 	CreateTable string
 	// PartitionBy partitions a lake mirror, with terms such as day(placed) and bucket(16, id).
 	PartitionBy []string
+	// Derivation is zero unless a query makes the rows.
+	Derivation Derivation
+}
+
+// Derivation names a query, for a sink that records which has made its rows. Its JSON form is part of the lake's format.
+type Derivation struct {
+	// Text is for an operator, and leaves out the strings, which may be secrets. Digest tells queries apart.
+	Text   string `json:"text"`
+	Digest string `json:"digest"`
 }
 
 // Deletes says what becomes of a row that the source deletes.

@@ -50,6 +50,8 @@ const (
 	EmptyIsNull
 	// Flattened: the members __op and __deleted are no columns.
 	Flattened
+	// RetractsApart: an update's old row is a message of its own.
+	RetractsApart
 )
 
 // Event is one change of a source table. Its slices need only last for the call that takes it.
@@ -100,6 +102,9 @@ func (p *Plan) addOld(m *cdc.Message, e *Event, kind cdc.Kind) error {
 		return err
 	}
 	p.label(m, e, kind)
+	if gaps := p.currentGaps(); gaps != nil {
+		p.table.MarkPartial(gaps, false)
+	}
 	return nil
 }
 
@@ -136,7 +141,7 @@ func (p *Plan) addUpdate(m *cdc.Message, e *Event) error {
 		case e.Old.Rest != nil && p.source.Upsert: // it lists what has changed, and the key has not
 			return p.addNew(m, e, cdc.UpdateAfter)
 		case e.Old.Rest == nil && e.Traits&Sparse != 0: // it would have the source's key if that had changed
-			hasOld = false
+			hasOld, e.Old = false, Row{}
 		}
 	}
 	if !hasOld {
@@ -153,7 +158,7 @@ func (p *Plan) addUpdate(m *cdc.Message, e *Event) error {
 		if err := p.read(m, e, e.New, cdc.UpdateAfter); err != nil {
 			return err
 		}
-		if bytes.Equal(p.oldKey, p.newKey) {
+		if bytes.Equal(p.oldKey, p.newKey) && p.vouchesFor(e.Old) {
 			return p.labelNew(m, e, cdc.UpdateAfter, false)
 		}
 		p.table.Discard()
@@ -192,6 +197,9 @@ func (p *Plan) labelNew(m *cdc.Message, e *Event, kind cdc.Kind, retracted bool)
 
 func (p *Plan) label(m *cdc.Message, e *Event, kind cdc.Kind) {
 	origin := originOf(m, e, p.source)
+	if p.reading != nil {
+		origin.Reading, origin.Old = p.reading.Number, p.oldRow(e, kind)
+	}
 	p.table.Label(kind, &origin, e.Position)
 }
 
@@ -230,6 +238,8 @@ func (a *Assembler) truncate(m *cdc.Message, e *Event, source *Source) error {
 func (a *Assembler) tableToTruncate(source *Source) (*rows.Table, error) {
 	if table := a.Known(source.Name); table != nil {
 		return table, nil
+	} else if source.Watch != nil { // the target's columns are the query's to borrow
+		return a.Provisional(source.Name, nil, nil, source.Policy)
 	}
 	existing, err := source.existing()
 	if err != nil || len(existing.Columns) == 0 {

@@ -13,8 +13,8 @@ import (
 // Otherwise the format calls the Assembler's Rollback, and goes the usual way.
 type Guess struct {
 	plan *Plan
-	// skimmed is an old row of which only the key was noted.
-	skimmed  []byte
+	// oldText is that of the old row. Unless old is set, only its key was noted.
+	oldText  []byte
 	old, new bool
 }
 
@@ -35,11 +35,17 @@ func (g *Guess) Start(p *Plan) bool {
 // ReadOld reads the object at the scanner as the old row, which must come before the new one.
 func (g *Guess) ReadOld(s *jsonscan.Scanner) error {
 	if g.plan.upsert() {
-		g.skimmed = g.plan.skimAt(s)
+		g.oldText = g.plan.skimAt(s)
 		return nil
 	}
-	g.old = true
-	return g.read(s, true)
+	start := s.Rest()
+	if err := g.read(s, true); err != nil {
+		return err
+	} else if g.plan.currentGaps() != nil {
+		return errReshapes
+	}
+	g.old, g.oldText = true, start[:len(start)-len(s.Rest())]
+	return nil
 }
 
 // ReadNew reads the object at the scanner as the new row.
@@ -67,18 +73,17 @@ func (g *Guess) Keep(m *cdc.Message, e *Event) bool {
 	if !p.source.is(&e.Name) || e.Traits != p.traits || p.needsOldRow || g.new && p.placeholderIn != "" || p.checkMessageKey(m) != nil {
 		return false
 	}
-	switch {
+	switch e.Old.Text = g.oldText; {
 	case e.Op == Insert && g.new && !g.old:
 		p.label(m, e, cdc.Insert)
-	case e.Op == Update && g.new && (g.skimmed == nil || bytes.Equal(p.oldKey, p.newKey)):
+	case e.Op == Update && g.new && (g.old || g.oldText == nil || bytes.Equal(p.oldKey, p.newKey) && p.vouchesFor(e.Old)):
 		if g.old {
 			p.label(m, e, cdc.UpdateBefore)
 		}
 		p.label(m, e, cdc.UpdateAfter)
 	case e.Op == Delete && !g.new && g.old:
 		p.label(m, e, cdc.Delete)
-	case e.Op == Delete && !g.new && g.skimmed != nil:
-		e.Old = Row{Text: g.skimmed}
+	case e.Op == Delete && !g.new && g.oldText != nil:
 		return p.addOld(m, e, cdc.Delete) == nil
 	default:
 		return false

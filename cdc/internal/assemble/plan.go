@@ -29,6 +29,8 @@ type Plan struct {
 	keyedByMessages bool
 	// needsOldRow is set when the target key can change without the source key changing.
 	needsOldRow bool
+	// reading is nil unless the source is watched.
+	reading *cdc.Reading
 	// guessing is set while a Guess uses the plan.
 	guessing bool
 	rowState
@@ -40,7 +42,9 @@ type planKey struct {
 	traits Traits
 }
 
-func (p *Plan) stale() bool { return p.generation != p.table.Generation() }
+func (p *Plan) stale() bool {
+	return p.generation != p.table.Generation() || p.reading != nil && p.reading.Obsolete
+}
 
 // upsert reports whether an old row matters only if its key is not the new row's.
 func (p *Plan) upsert() bool { return p.source.Upsert && len(p.key) > 0 }
@@ -70,13 +74,20 @@ func (a *Assembler) planFor(m *cdc.Message, e *Event, source *Source) (*Plan, er
 
 func (p *Plan) make(m *cdc.Message, e *Event) (err error) {
 	p.layout.Resolve = p.resolve
-	if err := p.chooseKey(m); err != nil {
+	var key []string
+	if p.source.Watch != nil {
+		key, err = p.chooseReading(m)
+	} else {
+		err = p.chooseKey(m)
+		key = p.key
+	}
+	if err != nil {
 		return err
 	}
 	policy := p.source.Policy
 	// Unlike a value behind a placeholder, one that a row merely lacks may well be NULL.
 	policy.NullIfUnavailable = policy.NullIfUnavailable || p.sparse() && p.traits&Placeholders == 0
-	if p.table, err = p.assembler.Table(p.source.Name, p.key, policy); err != nil {
+	if p.table, err = p.assembler.Table(p.source.Name, key, policy); err != nil {
 		return err
 	}
 	if err := p.addFields(); err != nil {
@@ -89,9 +100,14 @@ func (p *Plan) make(m *cdc.Message, e *Event) (err error) {
 			err = p.noteDroppedColumns(originOf(m, e, p.source))
 		}
 	}
+	if err == nil && p.reading != nil {
+		err = p.addNamedColumns()
+	}
 	p.generation = p.table.Generation()
 	return err
 }
+
+const noKeyWarning = "no key is known, so changes are appended; set `primary_key`, to [] if there is none"
 
 // chooseKey takes the config's key, else the messages', else the target's.
 func (p *Plan) chooseKey(m *cdc.Message) (err error) {
@@ -112,7 +128,7 @@ func (p *Plan) chooseKey(m *cdc.Message) (err error) {
 			return err
 		}
 		if p.key = source.keyOf(existing); p.key == nil {
-			p.assembler.warnOnce(source, "", "no key is known, so changes are appended; set `primary_key`, to [] if there is none")
+			p.assembler.warnOnce(source, "", noKeyWarning)
 		}
 	}
 	for _, name := range p.key {
@@ -176,7 +192,7 @@ func (p *Plan) addFields() error {
 			}
 		}
 	}
-	if len(listed) == 0 && !p.schema.Open && !p.source.KeysOnly {
+	if len(listed) == 0 && !p.schema.Open && !p.source.KeysOnly && p.reading == nil {
 		return Halt{errors.New("`exclude_columns` or `include_columns` leaves no column; change it, or set `skip: true`")}
 	}
 	for _, f := range listed {
@@ -196,7 +212,7 @@ func (p *Plan) addFields() error {
 func (p *Plan) newField(member string) *field {
 	name := p.source.Renamed(member)
 	switch {
-	case !p.source.reads(name), p.source.KeysOnly && !hasName(p.key, name):
+	case !p.source.reads(name), p.source.KeysOnly && p.reading == nil && !hasName(p.key, name):
 		return nil
 	case p.traits&Flattened != 0 && (member == "__op" || member == "__deleted"):
 		return nil
@@ -223,7 +239,9 @@ func (p *Plan) register(f *field) error {
 	if err := p.bind(f, nil); err != nil {
 		return err
 	}
-	p.fields[strings.ToLower(f.name)] = f
+	if p.fields[strings.ToLower(f.name)] = f; p.reading != nil {
+		p.source.Watch.Saw(f.name)
+	}
 	return nil
 }
 
@@ -270,7 +288,7 @@ func (p *Plan) noteDroppedColumns(origin cdc.Origin) error {
 	}
 	for _, column := range columns {
 		name := source.Renamed(column.Name)
-		if p.fields[strings.ToLower(name)] != nil || !source.supplies(name) || hasName(p.key, name) {
+		if p.fields[strings.ToLower(name)] != nil || !source.supplies(name) || p.reading == nil && hasName(p.key, name) {
 			continue
 		}
 		switch source.OnDroppedColumn {

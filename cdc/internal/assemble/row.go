@@ -32,8 +32,11 @@ func (r *rowState) currentGaps() *rows.Gaps {
 
 func (p *Plan) beginRow(retracts bool) {
 	p.serial, p.filled, p.placeholderIn, p.newKey = p.serial+1, 0, "", p.newKey[:0]
-	p.gaps = rows.Gaps{Columns: p.gaps.Columns[:0], AllBut: !retracts && p.sparse()}
+	p.gaps = rows.Gaps{Columns: p.gaps.Columns[:0], AllBut: p.hasGaps(retracts) && p.sparse()}
 }
+
+// hasGaps reports whether it is noted which values a row lacks. Only a query asks that of old rows.
+func (p *Plan) hasGaps(retracts bool) bool { return !retracts || p.reading != nil }
 
 // read adds a row, without its label, to the table.
 func (p *Plan) read(m *cdc.Message, e *Event, row Row, kind cdc.Kind) error {
@@ -57,7 +60,7 @@ func (p *Plan) read(m *cdc.Message, e *Event, row Row, kind cdc.Kind) error {
 			return err
 		}
 	}
-	if len(p.table.Shape().Columns) == 0 && !p.source.KeysOnly {
+	if len(p.table.Shape().Columns) == 0 && !p.source.KeysOnly && p.reading == nil {
 		return errors.New("the table's first row has no value to tell a column by; list them under `columns`")
 	}
 	return p.table.EndRow(p.filled, retracts, p.currentGaps())
@@ -102,7 +105,8 @@ func (p *Plan) readValue(f *field, token []byte, retracts bool) error {
 	}
 	if f.vector == nil {
 		// Registering the field has found no type for it, so only a value can give it one.
-		if f.metadata == "" && (isNull || unavailable) {
+		// A query must not take a placeholder for NULL, and that has the form of its column's values.
+		if f.metadata == "" && (isNull || unavailable && p.reading == nil) {
 			f.nullIn = p.serial
 			return nil
 		}
@@ -121,7 +125,7 @@ func (p *Plan) readValue(f *field, token []byte, retracts bool) error {
 	if f.keyMark != 0 && f.metadata == "" {
 		p.newKey = f.appendKey(p.newKey, token)
 	}
-	if unavailable != p.gaps.AllBut && !retracts {
+	if unavailable != p.gaps.AllBut && p.hasGaps(retracts) {
 		p.gaps.Columns = append(p.gaps.Columns, f.vector)
 	}
 	return nil

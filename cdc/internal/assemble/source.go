@@ -109,6 +109,9 @@ func (s *Source) Renamed(column string) string {
 
 // reads reports whether the config wants a column of the messages.
 func (s *Source) reads(column string) bool {
+	if s.Watch != nil && !s.Watch.Reads(column) {
+		return false
+	}
 	if s.Columns != nil {
 		return s.Declared(column) != nil
 	}

@@ -40,7 +40,7 @@ func (f *format) Read(m *cdc.Message) (err error) {
 		return fmt.Errorf("not a changelog-json message (%w): %q", err, jsonvalue.Excerpt(text))
 	}
 	row := assemble.Row{Text: f.data}
-	e := assemble.Event{Op: operations[string(jsonscan.Scalar(f.op))], New: row}
+	e := assemble.Event{Op: operations[string(jsonscan.Scalar(f.op))], New: row, Traits: assemble.RetractsApart}
 	if e.Op == 0 || !jsonscan.IsObject(f.data) {
 		return fmt.Errorf("a changelog-json message has an object `data`, and an `op` of +I, -U, +U or -D; check `format`: %q", jsonvalue.Excerpt(text))
 	}

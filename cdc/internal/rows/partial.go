@@ -48,7 +48,7 @@ func (t *Table) MarkPartial(gaps *Gaps, retracted bool) {
 
 // repeatsDelete reports whether a row and the one before it delete the same key.
 func (t *Table) repeatsDelete(row int) bool {
-	return row > 0 && t.kinds[row] == cdc.Delete && t.kinds[row-1] == cdc.Delete && t.origins[row].Partition == t.origins[row-1].Partition &&
+	return row > 0 && len(t.shape.Key) > 0 && t.kinds[row] == cdc.Delete && t.kinds[row-1] == cdc.Delete && t.origins[row].Partition == t.origins[row-1].Partition &&
 		!slices.ContainsFunc(t.shape.Key, func(column int) bool {
 			v := t.vectors[column]
 			return t.shape.Columns[column].Type.Nested() || !bytes.Equal(v.bytesAt(row), v.bytesAt(row-1))
