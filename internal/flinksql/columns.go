@@ -5,6 +5,7 @@ package flinksql
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ const maxTypeDepth = 14
 // ParseColumns reads a config's list, such as "id BIGINT NOT NULL, total DECIMAL(12,2)".
 func ParseColumns(text string) ([]cdc.Column, error) {
 	r := typeReader{cursor: newCursor(text)}
-	columns := r.columns("")
+	columns, _ := r.columns("")
 	return columns, withoutPlace(r.finish())
 }
 
@@ -48,7 +49,7 @@ type typeReader struct {
 }
 
 // columns reads a list, and the symbol that closes it. The empty one stands for the end of the text.
-func (r typeReader) columns(closing string) []cdc.Column {
+func (r typeReader) columns(closing string) (columns []cdc.Column, types []Type) {
 	var table cdc.Table
 	for !r.atEnd() && !r.sees(closing) {
 		at := r.pos()
@@ -59,21 +60,22 @@ func (r typeReader) columns(closing string) []cdc.Column {
 		if r.err != nil {
 			break
 		}
-		column := r.column(name, closing)
+		t := r.columnType(closing)
 		if table.ColumnIndex(name) >= 0 {
 			r.fail(at, "it is listed twice")
 		}
 		if placed, failed := errors.AsType[*Error](r.err); failed {
 			placed.Err = fmt.Errorf("column %s: %w", name, placed.Err)
 		}
-		table.Columns = append(table.Columns, column)
+		table.Columns = append(table.Columns, cdc.Column{Name: name, Type: t.Type, NotNull: t.NotNull && r.level == 0})
+		types = append(types, t)
 	}
 	if len(table.Columns) == 0 {
 		r.fail(r.pos(), "no columns are listed; write them as in: id BIGINT, name STRING")
 	} else if closing != "" {
 		r.expect(closing)
 	}
-	return table.Columns
+	return table.Columns, types
 }
 
 func (r typeReader) columnName() string {
@@ -83,7 +85,7 @@ func (r typeReader) columnName() string {
 	return r.name("a column name, in backquotes if it is not a plain word")
 }
 
-func (r typeReader) column(name, closing string) cdc.Column {
+func (r typeReader) columnType(closing string) Type {
 	t := r.dataType()
 	if r.inSQL && r.ahead(0).kind == stringToken {
 		r.take() // a field's description
@@ -91,7 +93,7 @@ func (r typeReader) column(name, closing string) cdc.Column {
 	if !r.accept(",") && !r.sees(closing) && !r.atEnd() {
 		r.unexpected("a comma")
 	}
-	return cdc.Column{Name: name, Type: t.Type, NotNull: t.NotNull && r.level == 0}
+	return t
 }
 
 var typeIDs = map[string]cdc.TypeID{
@@ -100,18 +102,66 @@ var typeIDs = map[string]cdc.TypeID{
 	"NUMERIC": cdc.Decimal, "NUMBER": cdc.Numeric, "STRING": cdc.String, "VARCHAR": cdc.String, "CHAR": cdc.String,
 	"JSON": cdc.JSON, "BYTES": cdc.Bytes, "BINARY": cdc.Bytes, "VARBINARY": cdc.Bytes, "DATE": cdc.Date, "TIME": cdc.Time,
 	"TIMESTAMP": cdc.Timestamp, "TIMESTAMP_LTZ": cdc.TimestampLTZ, "ARRAY": cdc.Array, "LARGEINT": cdc.LargeInt, "MAP": cdc.Map,
-	"ROW": cdc.Row, "STRUCT": cdc.Row, "DATETIME": cdc.Timestamp,
+	"ROW": cdc.Row, "STRUCT": cdc.Row, "DATETIME": cdc.Timestamp, "CHARACTER": cdc.String, "REAL": cdc.Float,
+	"MULTISET": cdc.Map,
 }
 
-func (r typeReader) dataType() (t Type) {
+// refusedTypes are Flink's others, each with what to declare instead.
+var refusedTypes = map[string]string{
+	"INTERVAL": "no column holds an INTERVAL; use a BIGINT of milliseconds, or an INT of months",
+	"RAW":      "a RAW value is a Java object; use BYTES",
+	"NULL":     "no column is of the type NULL; use STRING",
+}
+
+// dataType reads a type, and any ARRAY or MULTISET that follows it.
+func (r typeReader) dataType() Type {
+	for t := r.plainType(); ; {
+		// The NULL of JSON_VALUE's NULL ON EMPTY is no part of the type before it.
+		t.NotNull = !r.sees("NULL", "ON") && r.acceptAny("NOT NULL", "NULL") == "NOT NULL"
+		at := r.pos()
+		switch r.acceptAny("ARRAY", "MULTISET") {
+		case "ARRAY":
+			t = Type{Type: cdc.Type{ID: cdc.Array, Element: new(t.Type)}, Parts: []Type{t}}
+		case "MULTISET":
+			t = r.mapType(at, t, countType)
+		default:
+			return t
+		}
+		if r.level+depth(t) > maxTypeDepth {
+			r.fail(at, "types nest at most %d deep", maxTypeDepth)
+		}
+	}
+}
+
+func depth(t Type) (levels int) {
+	for _, part := range t.Parts {
+		levels = max(levels, 1+depth(part))
+	}
+	return levels
+}
+
+// countType makes a MAP of a MULTISET, which is how Flink's formats write one.
+var countType = Type{Type: cdc.Type{ID: cdc.Int}}
+
+func (r typeReader) mapType(at Pos, key, value Type) Type {
+	if key.Nested() {
+		r.fail(at, "a MAP's key cannot be a nested type")
+	}
+	return Type{Type: cdc.Type{ID: cdc.Map, Key: &key.Type, Element: &value.Type}, Parts: []Type{key, value}}
+}
+
+func (r typeReader) plainType() (t Type) {
 	at, word := r.pos(), strings.ToUpper(r.ahead(0).text)
+	if why := refusedTypes[word]; why != "" && r.sees(word) {
+		r.fail(at, "%s", why)
+	}
 	if t.ID = typeIDs[word]; t.ID == 0 || r.ahead(0).kind != wordToken {
 		r.unexpected("a type (BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, LARGEINT, FLOAT, DOUBLE, DECIMAL(p,s), NUMBER, " +
 			"STRING, VARCHAR(n), JSON, BYTES, DATE, TIME(p), TIMESTAMP(p), TIMESTAMP_LTZ(p), ARRAY<type>, MAP<key, value> or ROW<name type, …>)")
 		return t
 	}
 	r.take()
-	t.Fixed = word == "CHAR" || word == "BINARY"
+	t.Fixed = (word == "CHAR" || word == "CHARACTER" || word == "BINARY") && !r.accept("VARYING")
 	switch t.ID {
 	case cdc.Double:
 		r.accept("PRECISION")
@@ -125,14 +175,13 @@ func (r typeReader) dataType() (t Type) {
 	case cdc.Bytes:
 		r.length(&t.Length, t.Fixed)
 	case cdc.Time, cdc.Timestamp, cdc.TimestampLTZ:
-		r.temporal(&t.Type, at)
+		r.temporal(&t, at)
 	case cdc.Array, cdc.Map, cdc.Row:
-		r.parts(&t.Type)
+		t = r.nestedType(t.ID, word == "MULTISET")
 	}
 	if r.sees("UNSIGNED") {
 		r.fail(r.pos(), "no type is UNSIGNED; give a wider one, such as DECIMAL(20,0) for a BIGINT, and list a BIGINT under `unsigned`")
 	}
-	t.NotNull = r.acceptAny("NOT NULL", "NULL") == "NOT NULL"
 	return t
 }
 
@@ -140,43 +189,53 @@ func (r typeReader) length(into *int, fixed bool) {
 	if fixed && r.inSQL {
 		*into = 1
 	}
-	r.arguments(into)
+	if r.arguments(into); *into == math.MaxInt32 && r.inSQL && !fixed {
+		*into = 0 // which is how Flink spells STRING and BYTES
+	}
 }
 
-func (r typeReader) temporal(t *cdc.Type, at Pos) {
+func (r typeReader) temporal(t *Type, at Pos) {
 	if t.Precision = 6; t.ID == cdc.Time && r.inSQL {
 		t.Precision = 0
 	}
-	if r.arguments(&t.Precision); t.Precision > 6 {
+	if r.arguments(&t.Precision); t.Precision > 6 && t.Precision <= 9 && r.inSQL {
+		t.Precision, t.Nanos = 6, true // whatever meets a finer value refuses it
+	} else if t.Precision > 6 {
 		r.fail(at, "times have at most 6 fraction digits")
+	}
+	if r.sees("WITH", "TIME", "ZONE") {
+		r.fail(r.pos(), "no column keeps a value's time zone; write TIMESTAMP WITH LOCAL TIME ZONE, which is an instant")
 	}
 	if !r.accept("WITHOUT", "TIME", "ZONE") && t.ID == cdc.Timestamp && r.accept("WITH", "LOCAL", "TIME", "ZONE") {
 		t.ID = cdc.TimestampLTZ
 	}
 }
 
-// parts reads what stands in angle brackets after the name of a nested type.
-func (r typeReader) parts(t *cdc.Type) {
+// nestedType reads what stands in angle brackets after its name.
+func (r typeReader) nestedType(id cdc.TypeID, multiset bool) (t Type) {
 	if r.level++; r.level > maxTypeDepth {
 		r.fail(r.pos(), "types nest at most %d deep", maxTypeDepth)
 	}
-	if t.ID == cdc.Row && r.accept("(") {
-		t.Fields = r.columns(")")
-		return
+	if t.ID = id; id == cdc.Row && r.accept("(") {
+		t.Fields, t.Parts = r.columns(")")
+		return t
 	}
-	if r.expect("<"); t.ID == cdc.Row {
-		t.Fields = r.columns(">")
-		return
+	if r.expect("<"); id == cdc.Row {
+		t.Fields, t.Parts = r.columns(">")
+		return t
 	}
-	if at := r.pos(); t.ID == cdc.Map {
-		if t.Key = new(r.dataType().Type); t.Key.Nested() {
-			r.fail(at, "a MAP's key cannot be a nested type")
-		} else if !r.accept(",") {
-			r.unexpected("a comma")
-		}
+	switch at, first := r.pos(), r.dataType(); {
+	case id == cdc.Array:
+		t.Element, t.Parts = &first.Type, []Type{first}
+	case multiset:
+		t = r.mapType(at, first, countType)
+	case r.accept(","):
+		t = r.mapType(at, first, r.dataType())
+	default:
+		r.unexpected("a comma")
 	}
-	t.Element = new(r.dataType().Type)
 	r.expect(">")
+	return t
 }
 
 // arguments reads numbers in parentheses, if there are any.

@@ -111,6 +111,9 @@ func (c *cursor) predicate(left Expr) Expr {
 	if comparison := c.infix(c.sum, "=", "<>", "!=", "<", "<=", ">", ">=")(left); comparison != nil {
 		return comparison
 	}
+	if c.sees("OVERLAPS", "(") {
+		c.fail(c.pos(), "OVERLAPS is not supported; write start1 <= end2 AND start2 <= end1")
+	}
 	call := &Call{Pos: c.pos(), Args: []Expr{left}}
 	is := c.accept("IS")
 	negated := (is || c.sees("NOT", "IN") || c.sees("NOT", "BETWEEN") || c.sees("NOT", "LIKE") || c.sees("NOT", "SIMILAR")) && c.accept("NOT")
@@ -191,8 +194,10 @@ func (c *cursor) primary() Expr {
 	token, isCall := c.ahead(0), c.ahead(1).kind == symbolToken && c.ahead(1).text == "("
 	at, word := token.Pos, strings.ToUpper(token.text)
 	switch {
-	case c.sees("SELECT"), c.sees("EXISTS", "("):
+	case c.sees("SELECT"), c.sees("EXISTS", "("), c.sees("ARRAY", "(", "SELECT"):
 		c.fail(at, "a subquery is a join, which needs state; keep this query in Flink, and have sidereal load its output topic")
+	case c.sees("MULTISET", "["):
+		c.fail(at, "MULTISET[…] is not supported; write a MAP of each element to its count")
 	case c.accept("("):
 		list := c.list(")")
 		if len(list) == 1 {
@@ -218,6 +223,9 @@ func (c *cursor) primary() Expr {
 		name := &Name{at, []string{c.name("a name")}}
 		for c.accept(".") {
 			name.Parts = append(name.Parts, c.name("a name"))
+		}
+		if len(name.Parts) > 1 && c.accept("(") {
+			return c.call(at, strings.ToUpper(strings.Join(name.Parts, ".")))
 		}
 		return name
 	}
@@ -250,51 +258,4 @@ func (c *cursor) caseOf(at Pos) Expr {
 	}
 	c.expect("END")
 	return call
-}
-
-// call reads what follows a function's opening parenthesis.
-func (c *cursor) call(at Pos, name string) Expr {
-	call := &Call{Pos: at, Name: name}
-	if c.sees("*", ")") || c.sees("DISTINCT") {
-		c.fail(at, "%s is an aggregate, which needs state; keep this query in Flink, and have sidereal load its output topic", name)
-	} else if !c.accept(")") {
-		call.Args = c.list(")")
-	}
-	if c.sees("OVER") {
-		c.fail(at, "OVER is a window, which needs state; keep this query in Flink, and have sidereal load its output topic")
-	}
-	return call
-}
-
-var typedLiterals = map[string]LiteralKind{
-	"X": BytesLiteral, "DATE": DateLiteral, "TIME": TimeLiteral, "TIMESTAMP": TimestampLiteral, "INTERVAL": IntervalLiteral,
-}
-
-// literal returns nil if something else comes next.
-func (c *cursor) literal() *Literal {
-	token := c.ahead(0)
-	l, word := &Literal{Pos: token.Pos, Text: token.text}, strings.ToUpper(token.text)
-	switch {
-	case token.kind == numberToken:
-		l.Kind = NumberLiteral
-	case token.kind == stringToken:
-		l.Kind = StringLiteral
-	case token.kind != wordToken:
-		return nil
-	case word == "NULL":
-		l.Kind, l.Text = NullLiteral, ""
-	case word == "TRUE" || word == "FALSE" || word == "UNKNOWN":
-		l.Kind, l.Text = BooleanLiteral, word
-	case typedLiterals[word] != 0 && c.ahead(1).kind == stringToken:
-		c.take()
-		l.Kind, l.Text = typedLiterals[word], c.ahead(0).text
-	default:
-		return nil
-	}
-	c.take()
-	for more := l.Kind == IntervalLiteral; more; more = len(l.Units) == 1 && c.accept("TO") {
-		l.Units = append(l.Units, strings.TrimSuffix(strings.ToUpper(c.name("a unit, such as DAY")), "S"))
-		c.arguments(new(int), new(int))
-	}
-	return l
 }

@@ -1,6 +1,10 @@
 package flinksql
 
-import "sidereal/cdc"
+import (
+	"slices"
+
+	"sidereal/cdc"
+)
 
 // Expr is an expression as it was written: a *Literal, *Name, *Call, *Cast or *Keyword. It is never modified.
 type Expr interface{ Position() Pos }
@@ -46,6 +50,8 @@ type Name struct {
 //	CASE WHEN a THEN b ELSE c END                   CASE, which always has its ELSE; with an operand, each WHEN is an IN
 //	a[b]; (a).b                                     ITEM; FIELD, with the name as a string
 //	ARRAY[a, b]; MAP[a, b]; ROW(a, b), (a, b)       ARRAY; MAP; ROW
+//
+// calls.go lists the functions whose arguments have a syntax of their own.
 type Call struct {
 	Pos
 	Name string
@@ -74,6 +80,15 @@ type Type struct {
 	// Length is that of BINARY and VARBINARY, and 0 for no limit.
 	Length  int
 	NotNull bool
+	// Nanos is set for a time of more than 6 fraction digits, whose Precision is 6.
+	Nanos bool
+	// Parts are an ARRAY's element, a MAP's key and value, or a ROW's fields.
+	Parts []Type
+}
+
+// Within reports whether any part of the type, however deep, passes a test.
+func (t Type) Within(test func(Type) bool) bool {
+	return slices.ContainsFunc(t.Parts, func(part Type) bool { return test(part) || part.Within(test) })
 }
 
 // Item is an element of a select list: an expression, or all columns.
