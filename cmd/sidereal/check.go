@@ -62,7 +62,6 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	var results check.Results
 	if configErr != nil {
 		results = append(results, check.ConfigProblems("configuration", configErr))
-		pipelines = config.LoadValid(paths...)
 	}
 	checked := make(check.Results, len(pipelines))
 	var checks errgroup.Group

@@ -191,7 +191,7 @@ func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, e
 		return nil, err
 	}
 	if f.name != "" {
-		if err := config.CheckName(f.name); err != nil {
+		if err := plan.CheckName(f.name); err != nil {
 			return nil, fault.Setupf("--name: %w", err)
 		}
 		pipeline.Name = f.name

@@ -1,4 +1,5 @@
-// Package config reads pipeline files in YAML. Every error names its line and what to do about it.
+// Package config reads pipeline files: YAML, and through package sqljob, Flink SQL. Every error names its line and
+// what to do about it.
 package config
 
 import (
@@ -7,60 +8,99 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"sidereal/cdc/format"
 	"sidereal/internal/fault"
 	"sidereal/internal/plan"
 	"sidereal/internal/textfile"
+	"sidereal/internal/translate"
 )
 
 // maxFileBytes is the largest config.
 const maxFileBytes = 4 << 20
 
-// Load reads the pipelines in files, and in the .yaml and .yml files of folders.
+// Extensions end the names of the files that are read in a folder.
+var Extensions = []string{"yaml", "yml", "sql"}
+
+func extensionOf(path string) string {
+	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+}
+
+// IsSQL reports whether a file is read as Flink SQL.
+func IsSQL(path string) bool { return extensionOf(path) == "sql" }
+
+// File is what one file holds.
+type File struct {
+	Path string
+	// Pipelines is empty if the file has a fault of its own. Err may also be a clash with an earlier file.
+	Pipelines []*plan.Pipeline
+	Err       error
+}
+
+// Load reads the pipelines in files, and in those files of folders that have one of Extensions.
 func Load(paths ...string) (pipelines []*plan.Pipeline, err error) {
-	files, err := listFiles(paths)
-	if err != nil {
-		return nil, fault.Setup(err)
-	}
-	origins := map[string]string{}
-	for _, file := range files {
-		pipeline, fileErr := loadFile(file)
-		if fileErr == nil {
-			if other, taken := origins[pipeline.Name]; taken {
-				fileErr = fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other, file, pipeline.Name)
-			}
-			origins[pipeline.Name] = file
-		}
-		pipelines, err = append(pipelines, pipeline), errors.Join(err, fileErr)
+	for _, file := range LoadEach(paths...) {
+		pipelines, err = append(pipelines, file.Pipelines...), errors.Join(err, file.Err)
 	}
 	return pipelines, fault.Setup(err)
 }
 
-func listFiles(paths []string) (files []string, err error) {
+// LoadEach is Load file by file, so that a bad one hides no other.
+func LoadEach(paths ...string) (files []File) {
+	var earlier []*plan.Pipeline
 	for _, path := range paths {
-		entries, err := os.ReadDir(path)
+		listed, err := listFiles(path)
 		if err != nil {
-			files = append(files, path) // opening it says what is wrong, if anything
-			continue
+			files = append(files, File{Path: path, Err: err})
 		}
-		before := len(files)
-		for _, entry := range entries {
-			extension := strings.ToLower(filepath.Ext(entry.Name()))
-			if (extension == ".yaml" || extension == ".yml") && !strings.HasPrefix(entry.Name(), ".") {
-				files = append(files, filepath.Join(path, entry.Name()))
+		for _, path := range listed {
+			file := File{Path: path}
+			file.Pipelines, file.Err = loadFile(path)
+			for _, p := range file.Pipelines {
+				file.Err, earlier = errors.Join(file.Err, checkBeside(p, earlier)), append(earlier, p)
+			}
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// checkBeside fails if a pipeline cannot run beside others.
+func checkBeside(p *plan.Pipeline, others []*plan.Pipeline) error {
+	for _, other := range others {
+		switch {
+		case other.Name == p.Name && IsSQL(p.File):
+			return fmt.Errorf("%s and %s both have the pipeline %s; give one another name with SET 'sidereal.name'", other.File, p.File, p.Name)
+		case other.Name == p.Name:
+			return fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other.File, p.File, p.Name)
+		case IsSQL(p.File) || IsSQL(other.File): // in YAML, this is how a job is replaced without doubling its rows
+			if err := p.CheckMarksBeside(other); err != nil {
+				return fmt.Errorf("%s: %w", p.File, err)
 			}
 		}
-		if len(files) == before {
-			return nil, fmt.Errorf("the folder %s has no .yaml file", path)
+	}
+	return nil
+}
+
+func listFiles(path string) (files []string, err error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}, nil //nolint:nilerr // opening it says what is wrong, if anything
+	}
+	for _, entry := range entries {
+		if slices.Contains(Extensions, extensionOf(entry.Name())) && !strings.HasPrefix(entry.Name(), ".") {
+			files = append(files, filepath.Join(path, entry.Name()))
 		}
+	}
+	if files == nil {
+		return nil, fmt.Errorf("the folder %s has no .yaml file and no .sql file", path)
 	}
 	return files, nil
 }
 
-func loadFile(path string) (*plan.Pipeline, error) {
+func loadFile(path string) ([]*plan.Pipeline, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -73,7 +113,20 @@ func loadFile(path string) (*plan.Pipeline, error) {
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a config", path, maxFileBytes>>20)
 	}
-	return parse(path, content, os.LookupEnv)
+	if IsSQL(path) {
+		return parseSQL(path, content, os.LookupEnv)
+	}
+	pipeline, err := parse(path, content, os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return []*plan.Pipeline{pipeline}, nil
+}
+
+// Parse reads a pipeline in YAML that is in no file yet. Its errors call it by the given name.
+func Parse(name string, content []byte) (*plan.Pipeline, error) {
+	pipeline, err := parse(name, content, os.LookupEnv)
+	return pipeline, fault.Setup(err)
 }
 
 func parse(path string, content []byte, getenv func(string) (string, bool)) (*plan.Pipeline, error) {
@@ -81,29 +134,19 @@ func parse(path string, content []byte, getenv func(string) (string, bool)) (*pl
 	if err != nil {
 		return nil, err
 	}
-	d := &document{path: path, getenv: getenv}
-	pipeline := readPipeline(d.value("", root, root.Line).section())
-	return pipeline, d.result()
-}
-
-// notInName matches what a pipeline's name cannot have, as it goes into topic names and labels.
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-const maxNameLength = 64
-
-// CheckName fails for a text that cannot be a pipeline's name.
-func CheckName(name string) error {
-	if notInName.MatchString(name) || len(name) > maxNameLength {
-		return fmt.Errorf("%q is not possible; use up to %d letters, digits, - and _", name, maxNameLength)
+	d := newDocument(&translate.Report{File: path}, getenv)
+	pipeline := d.pipeline(root)
+	if err := d.report.Err(); err != nil {
+		return pipeline, err
 	}
-	return nil
+	pipeline.Outline = d.outline(root)
+	return pipeline, nil
 }
 
 func readPipeline(root *section) *plan.Pipeline {
 	name := root.get("name")
-	stem := strings.TrimSuffix(filepath.Base(root.path), filepath.Ext(root.path))
-	p := &plan.Pipeline{File: root.path, Name: name.filled(notInName.ReplaceAllString(stem, "_"))}
-	name.check(CheckName(p.Name))
+	p := &plan.Pipeline{File: root.path, Name: name.filled(plan.NameOfFile(root.path))}
+	name.check(plan.CheckName(p.Name))
 	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
 	for _, item := range root.get("tables").items() {
 		table := readTable(item.section(), p.Format.Name == format.Archive)

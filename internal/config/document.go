@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,33 +9,34 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"sidereal/internal/secret"
+	"sidereal/internal/plan"
+	"sidereal/internal/translate"
 )
 
-// document gathers the problems of one file, so that all are reported at once.
+// document is one pipeline's settings as they are read.
 type document struct {
 	path     string
 	getenv   func(string) (string, bool)
+	report   *translate.Report
 	sections []*section
-	problems []problem
+	// draft is nil for a file in YAML. separated has those of its nodes that may stand for a list.
+	draft     *translate.Draft
+	separated map[*yaml.Node]bool
+	// readAs has the text that a node shows in the outline.
+	readAs map[*yaml.Node]string
 }
 
-type problem struct {
-	line int
-	text string
+func newDocument(report *translate.Report, getenv func(string) (string, bool)) *document {
+	return &document{path: report.File, getenv: getenv, report: report, separated: map[*yaml.Node]bool{}, readAs: map[*yaml.Node]string{}}
 }
 
-// result reports the keys that nothing asked for, and returns all problems in the order of their lines.
-func (d *document) result() error {
+// pipeline reads all settings, and reports the keys that nothing asked for.
+func (d *document) pipeline(root *yaml.Node) *plan.Pipeline {
+	p := readPipeline(d.value("", root, root.Line).section())
 	for _, s := range d.sections {
 		s.reportUnknownKeys()
 	}
-	slices.SortStableFunc(d.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
-	var errs []error
-	for _, p := range d.problems {
-		errs = append(errs, fmt.Errorf("%s, line %d: %s", d.path, p.line, secret.Scrub(p.text)))
-	}
-	return errors.Join(errs...)
+	return p
 }
 
 // value is a setting. Its node is nil if the file does not have it; line is then its section's.
@@ -66,7 +66,11 @@ func (v value) isEmpty() bool { return v.node == nil || v.node.Tag == "!!null" }
 func (v value) fail(format string, args ...any) {
 	if !*v.failed {
 		*v.failed = true
-		v.problems = append(v.problems, problem{v.line, cmp.Or(v.name, "the file") + ": " + fmt.Sprintf(format, args...)})
+		at, name := translate.Place{Line: v.line}, cmp.Or(v.name, "the file")
+		if v.draft != nil {
+			at, name = v.blame(v.name)
+		}
+		v.report.Fail(at, "%s: %s", name, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -78,7 +82,9 @@ func (v value) check(err error) {
 
 // required reports a setting that is missing, with an example of it.
 func (v value) required(example string) value {
-	if v.isEmpty() {
+	if v.isEmpty() && v.draft != nil {
+		v.fail("the file does not tell this; add SET 'sidereal.%s' = '%s'", listIndex.ReplaceAllString(v.name, ""), strings.Trim(example, "[]"))
+	} else if v.isEmpty() {
 		v.fail("this setting is required; add it, as in `%s: %s`", v.name[strings.LastIndex(v.name, ".")+1:], example)
 	}
 	return v
@@ -148,8 +154,7 @@ func (s *section) reportUnknownKeys() {
 			continue
 		}
 		unknown := s.child(key.Value, node, key.Line)
-		closest := slices.MinFunc(s.known, func(a, b string) int { return cmp.Compare(distance(name, a), distance(name, b)) })
-		if distance(name, closest) <= 2 {
+		if closest := translate.Closest(name, s.known); closest != "" {
 			unknown.fail("unknown key; did you mean `%s`?", closest)
 		} else {
 			unknown.fail("unknown key; remove it, or check its indentation. The keys here are %s", strings.Join(s.known, ", "))
@@ -157,46 +162,12 @@ func (s *section) reportUnknownKeys() {
 	}
 }
 
-// distance counts the single-character edits between two short texts.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			replace := diagonal
-			if a[i] != b[j] {
-				replace++
-			}
-			diagonal, row[j+1] = row[j+1], min(replace, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}
-
-var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
-
-// expand fills in ${NAME} and ${NAME:-default}. It works on parsed values, so a variable's content is never YAML.
+// expand fills in the variables of a value, unless a front end has.
 func (v value) expand(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
-		if match == "$${" {
-			return "${"
-		} else if parts[1] == "" {
-			v.fail("`${` starts no variable; write ${NAME} or ${NAME:-default}, or $${ for the characters themselves")
-			return ""
-		}
-		content, set := v.getenv(parts[1])
-		if fallback, ok := strings.CutPrefix(parts[2], ":-"); ok && content == "" {
-			return fallback
-		} else if !set && v.isSecret && match != text {
-			v.fail("it has a ${…} whose environment variable is not set; set it, or write $${ for the characters themselves")
-		} else if !set {
-			v.fail("the environment variable %s is not set; set it, or give a default as ${%[1]s:-value}", parts[1])
-		}
-		return content
-	})
+	if v.draft != nil {
+		return text
+	}
+	text, err := translate.Expand(text, v.isSecret, v.getenv)
+	v.check(err)
+	return text
 }

@@ -22,6 +22,7 @@ func (s *section) secretAndFile(key string) (credential, path string) {
 	switch {
 	case !file.given():
 		credential = inline.text("")
+		inline.shownAs(hidden)
 		if inline.isEmpty() && inline.given() && inline.node.Anchor != "" {
 			inline.fail("YAML takes what starts with & for an anchor; put the value in quotes")
 		}

@@ -26,7 +26,15 @@ func (v value) text(fallback string) string {
 	if !strings.HasPrefix(v.node.Tag, "!!") {
 		v.fail("YAML takes what starts with ! for a tag; put the value in quotes")
 	}
-	return v.expand(v.node.Value)
+	return v.shownAs(v.expand(v.node.Value))
+}
+
+// shownAs returns a text, and has the outline show it for the setting. The last call holds.
+func (v value) shownAs(text string) string {
+	if !v.isEmpty() {
+		v.readAs[v.node] = text
+	}
+	return text
 }
 
 // filled is text that may not be empty.
@@ -42,6 +50,9 @@ func (v value) filled(fallback string) string {
 func (v value) items() []value {
 	if v.isEmpty() {
 		return nil
+	}
+	if v.separated[v.node] {
+		v.separate(v.node)
 	}
 	if v.node.Kind != yaml.SequenceNode {
 		return []value{v}
@@ -128,6 +139,7 @@ func (v value) duration(fallback, least, most time.Duration) time.Duration {
 	} else if d < least || d > most {
 		v.fail("%s is out of range; give %s to %s", d, least, most)
 	}
+	v.shownAs(d.String())
 	return d
 }
 

@@ -15,8 +15,8 @@ import (
 
 // parseYAML returns the root of a file's only document.
 func parseYAML(path string, content []byte) (root *yaml.Node, err error) {
-	if at := firstNonText(content); at >= 0 {
-		return nil, fmt.Errorf("%s, line %d: the byte %#02x is not text; save the file as UTF-8", path, lineAt(content, at), content[at])
+	if err := checkText(path, content); err != nil {
+		return nil, err
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	for {
@@ -35,6 +35,13 @@ func parseYAML(path string, content []byte) (root *yaml.Node, err error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+func checkText(path string, content []byte) error {
+	if at := firstNonText(content); at >= 0 {
+		return fmt.Errorf("%s, line %d: the byte %#02x is not text; save the file as UTF-8", path, lineAt(content, at), content[at])
+	}
+	return nil
 }
 
 // firstNonText finds what the YAML library would refuse without naming a line, or returns -1.

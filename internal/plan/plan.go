@@ -21,6 +21,9 @@ type Pipeline struct {
 	Name string
 	// File is the path of the config, as it was given.
 	File string
+	// Outline is the settings as YAML, without secrets. Notes are on the whole file, and only its first pipeline has them.
+	Outline string
+	Notes   []Note
 	// One source is set. Each has its entry in sourceKinds.
 	Pulsar *ingest.PulsarConfig
 	Files  *Files

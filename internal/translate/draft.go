@@ -14,7 +14,10 @@ type Draft struct {
 	Place
 	// Settings are in order. None is within another.
 	Settings []Setting
-	Notes    []plan.Note
+	// Shown are not read, but printed with the plan: the keys that would do in YAML what the amendments do.
+	// A number in a path counts a list's elements from 0.
+	Shown []Setting
+	Notes []plan.Note
 	// Amendments finish a valid plan with what no text carries, such as parsed expressions with their places.
 	Amendments []func(*plan.Pipeline)
 }
@@ -25,6 +28,8 @@ type Setting struct {
 	// Values has one element unless List is set.
 	Values []string
 	List   bool
+	// Separated is set if a key that takes a list is to cut the value at its semicolons.
+	Separated bool
 	// Place and From, which is an option's key or empty, are blamed for a bad value.
 	Place
 	From string
@@ -79,16 +84,34 @@ func (d *Draft) Assume(key, what string, from Option) {
 	d.Notes = append(d.Notes, plan.Note{Line: from.Line, Column: from.Column, Subject: key, Why: what, Assumed: true})
 }
 
-// Override is Set for what the user says in sidereal's own keys. An option that gave the key its value has no effect then.
-func (d *Draft) Override(key string, from Option) {
-	path := strings.Split(key, ".")
-	d.Notes = slices.DeleteFunc(d.Notes, func(n plan.Note) bool { return n.Assumed && strings.EqualFold(n.Subject, key) })
-	for _, old := range d.Settings {
-		if old.From != "" && overlap(old.Path, path) {
-			d.Notes = append(d.Notes, Note(old.Place, "'"+old.From+"'", "'"+from.Key+"' takes its place"))
+// Text returns the value of a key, or of the first within it, or "".
+func (d *Draft) Text(key string) string {
+	for _, s := range d.Settings {
+		if overlap(s.Path, strings.Split(key, ".")) {
+			return strings.Join(s.Values, ";")
 		}
 	}
-	d.Set(key, from)
+	return ""
+}
+
+// Override is Set for what the user says in sidereal's own keys, where a list has semicolons. An option that gave the
+// key its value has no effect then, nor has one that gave the secret for which the key names a file.
+func (d *Draft) Override(key string, from Option) {
+	path, inline := strings.Split(key, "."), strings.Split(strings.TrimSuffix(strings.ToLower(key), "_file"), ".")
+	d.Notes = slices.DeleteFunc(d.Notes, func(n plan.Note) bool { return n.Assumed && strings.EqualFold(n.Subject, key) })
+	d.Settings = slices.DeleteFunc(d.Settings, func(old Setting) bool {
+		replaced := overlap(old.Path, path) || overlap(old.Path, inline)
+		if replaced && old.From != "" {
+			d.Notes = append(d.Notes, Note(old.Place, "'"+old.From+"'", "'"+from.Key+"' takes its place"))
+		}
+		return replaced
+	})
+	d.put(Setting{Path: path, Values: []string{from.Value}, Separated: true}, from)
+}
+
+// Show adds to Shown.
+func (d *Draft) Show(key, text string) {
+	d.Shown = append(d.Shown, Setting{Path: strings.Split(key, "."), Values: []string{text}})
 }
 
 // Amend adds an amendment. Prefer a key: only keys show in the plan that `check` prints.

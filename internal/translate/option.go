@@ -14,8 +14,10 @@ type Pair struct {
 	Key, Value string
 }
 
-// credentialKey matches the keys whose values are never shown.
 var credentialKey = regexp.MustCompile(`(?i)(password|secret|secret[-._]?(access[-._])?key|token|credential|authParams?(Map)?|user-info|authorization)$`)
+
+// IsCredential reports whether an option's value must not be shown.
+func IsCredential(key string) bool { return credentialKey.MatchString(key) }
 
 // Option is an option that a front end has asked for. One that is not given has the place of its owner, and no value.
 type Option struct {

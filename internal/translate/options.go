@@ -44,7 +44,7 @@ type entry struct {
 func NewOptions(report *Report, owner string, at Place, pairs []Pair) *Options {
 	o := &Options{report: report, owner: owner, place: at, byKey: map[string]*entry{}, fates: map[string]Fate{}}
 	for _, pair := range pairs {
-		if credentialKey.MatchString(pair.Key) {
+		if IsCredential(pair.Key) {
 			secret.Register(pair.Value)
 		}
 		added, key := &entry{Pair: pair}, strings.ToLower(pair.Key)
@@ -116,6 +116,24 @@ func matches(pattern, key string) bool {
 		return len(key) >= len(prefix) && strings.EqualFold(key[:len(prefix)], prefix)
 	}
 	return strings.EqualFold(pattern, key)
+}
+
+// Rehearsal returns a fresh accounting of the same options, whose problems are told to nobody.
+func (o *Options) Rehearsal() *Options {
+	var pairs []Pair
+	for _, e := range o.entries {
+		pairs = append(pairs, e.Pair)
+	}
+	return NewOptions(&Report{}, o.owner, o.place, pairs)
+}
+
+// NoEffectLike is NoEffect for the options to which a rehearsal has given a fate.
+func (o *Options) NoEffectLike(rehearsal *Options, why string) {
+	for i, e := range o.entries {
+		if !e.settled && rehearsal.entries[i].settled {
+			e.settled, e.why = true, why
+		}
+	}
 }
 
 // Fail refuses the thing as a whole.

@@ -1,0 +1,142 @@
+package sqljob
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sidereal/internal/plan"
+	"sidereal/internal/translate"
+)
+
+// session is what the SET statements before an INSERT mean.
+type session struct {
+	// prefix starts the pipeline's name.
+	prefix string
+	// batch is set by 'execution.runtime-mode', and inTurn by 'table.dml-sync'.
+	batch, inTurn bool
+	enforcers
+	// checkpoints has no effect unless a sink asks for it.
+	checkpoints translate.Option
+}
+
+// enforcers say what is done about a value that its column's declaration does not admit.
+type enforcers struct{ dropsNulls, trimsAndPads bool }
+
+// checkpointInterval is for a sink that commits at Flink's checkpoints. It returns 0 if there are none.
+func (s *session) checkpointInterval() (time.Duration, translate.Option) {
+	s.checkpoints.NoEffect("")
+	return duration(s.checkpoints, 0), s.checkpoints
+}
+
+// ownPrefix starts the keys that Flink ignores, and that set one of a YAML pipeline's.
+const ownPrefix = "sidereal."
+
+func readSession(set *translate.Options, draft *translate.Draft, file string) *session {
+	s := &session{
+		batch: set.Take("execution.runtime-mode").Choice("streaming", "batch", "automatic") == "batch",
+		enforcers: enforcers{
+			dropsNulls:   set.Take("table.exec.sink.not-null-enforcer").Choice("ERROR", "DROP") == "DROP",
+			trimsAndPads: set.Take("table.exec.sink.type-length-enforcer").Choice("IGNORE", "TRIM_PAD") == "TRIM_PAD",
+		},
+		checkpoints: set.Take("execution.checkpointing.interval"),
+	}
+	s.checkpoints.NoEffect("this sink does not wait for checkpoints")
+	name := set.Take(ownPrefix + "name")
+	if s.prefix = name.Text(plan.NameOfFile(file)); name.Given() {
+		name.Required("shop").Check(plan.CheckName(s.prefix))
+	}
+	inTurn := set.Take("table.dml-sync")
+	s.inTurn = inTurn.Bool(false)
+	inTurn.NoEffect("all INSERTs run side by side, and `run` ends when they have")
+	if zone := set.Take("table.local-time-zone"); strings.EqualFold(zone.Text(""), "default") {
+		zone.NoEffect("the zone is UTC, whichever the host has")
+	} else if zone.Given() {
+		draft.SetText("tables.time_zone", zoneOf(zone.Required("UTC").Text("")), zone)
+	}
+	if casts := set.Take("table.exec.legacy-cast-behaviour"); casts.Choice("DISABLED", "ENABLED") == "ENABLED" {
+		casts.Fail("sidereal has only today's casts; remove this, and write TRY_CAST where a bad value is to give NULL")
+	}
+	if dialect := set.Take("table.sql-dialect"); dialect.Choice("default", "hive") == "hive" {
+		dialect.Fail("sidereal reads only Flink's own dialect; write the job in that")
+	}
+	set.Refuse("sidereal cannot read a savepoint; remove this, and start from the job's subscription, as docs/flink-handover.md describes",
+		"execution.savepoint.path", "execution.state-recovery.path")
+	set.Refuse("this changes what * selects; remove it, and list the columns", "table.column-expansion-strategy")
+	return s
+}
+
+// settleTheRest comes after sidereal's own keys. Flink takes any key, so none is unknown.
+func settleTheRest(set *translate.Options) {
+	set.NoEffect("a job's name here is also its place in the topics, so only 'sidereal.name' sets it", "pipeline.name")
+	set.NoEffect("sidereal keeps no state but its positions, which it commits with each batch",
+		"execution.checkpointing.*", "execution.savepoint.*", "execution.state-recovery.*", "state.*", "table.exec.state.ttl")
+	set.NoEffect("sidereal retries an outage for as long as it lasts", "restart-strategy*")
+	set.NoEffect("sidereal reads all partitions side by side, and scales out by --shard", "parallelism.default", "table.exec.resource.default-parallelism", "pipeline.max-parallelism")
+	set.NoEffect("changes are applied by key and in order, so repeats converge", "table.exec.source.cdc-events-duplicate", "table.exec.sink.upsert-materialize", "table.exec.sink.keyed-shuffle")
+	set.NoEffect("it concerns Flink's own planner, client or cluster", "*")
+}
+
+var prefixedOffset = regexp.MustCompile(`^(?:GMT|UTC|UT)?(?:([-+])(\d{1,2})(?::?(\d\d))?)?$`)
+
+// zoneOf writes an offset such as GMT+8 as a config does.
+func zoneOf(id string) string {
+	parts := prefixedOffset.FindStringSubmatch(strings.ToUpper(id))
+	if parts == nil {
+		return id
+	} else if parts[1] == "" {
+		return "UTC"
+	}
+	hours, _ := strconv.Atoi(parts[2])
+	minutes, _ := strconv.Atoi(parts[3])
+	return fmt.Sprintf("%s%02d:%02d", parts[1], hours, minutes)
+}
+
+// declaredKeys are those of a pipeline that its statements give, and no SET.
+var declaredKeys = []string{
+	"source.format", "tables.match", "tables.skip", "tables.columns", "tables.types", "tables.include_columns", "tables.exclude_columns",
+	"tables.metadata_columns", "tables.primary_key", "tables.source_key", "tables.select", "tables.where", "tables.union_all",
+	"tables.result_columns", "tables.shared_keys",
+}
+
+// sourceKinds are the keys under `source` of which a pipeline has one.
+var sourceKinds = []string{"pulsar", "file", "lake"}
+
+// override applies SET 'sidereal.KEY', and then SET 'sidereal.for.TABLE.KEY', where KEY is any of a YAML pipeline's.
+func (d *drafting) override(set *translate.Options) {
+	const forTable = ownPrefix + "for."
+	particular := set.TakeRest(forTable)
+	for _, option := range set.TakeRest(ownPrefix) {
+		d.overrideKey(option.Key[len(ownPrefix):], option)
+	}
+	for _, option := range particular {
+		name, key, _ := strings.Cut(option.Key[len(forTable):], ".")
+		if strings.EqualFold(name, d.source.name) || strings.EqualFold(name, d.sink.name) {
+			d.overrideKey(key, option)
+		} else if slices.ContainsFunc(d.declared, func(o *object) bool { return o.table != nil && strings.EqualFold(o.name, name) }) {
+			option.NoEffect("no INSERT after it reads or writes that table")
+		} else {
+			option.Fail("the file has no table %s; write the key as in 'sidereal.for.orders.on_error'", name)
+		}
+	}
+	settleTheRest(set)
+}
+
+func (d *drafting) overrideKey(key string, option translate.Option) {
+	path := strings.Split(strings.ToLower(key), ".")
+	section := strings.Join(path[:min(2, len(path))], ".")
+	isKind := len(path) > 1 && (path[0] == "sinks" && slices.Contains(plan.SinkKinds, path[1]) || path[0] == "source" && slices.Contains(sourceKinds, path[1]))
+	switch {
+	case slices.Contains(path, "") || len(path) == 1 && slices.Contains([]string{"source", "tables", "sinks"}, section) || isKind && len(path) == 2:
+		option.Fail("this is no whole key; write it as in 'sidereal.sinks.starrocks.flush.rows'")
+	case slices.Contains(declaredKeys, section):
+		option.Fail("the tables and the INSERT say this; remove it, and change them")
+	case isKind && !d.draft.Has(section):
+		option.NoEffect("no INSERT after it has `" + section + "`")
+	default:
+		d.draft.Override(key, option)
+	}
+}
