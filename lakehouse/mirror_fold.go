@@ -12,7 +12,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/internal/fold"
-	"sidereal/lakehouse/internal/gather"
+	"sidereal/internal/gather"
 	"sidereal/lakehouse/internal/keyindex"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"sidereal/cdc"
+	"sidereal/internal/gather"
 	"sidereal/lakehouse/internal/datafile"
-	"sidereal/lakehouse/internal/gather"
 	"sidereal/lakehouse/internal/keyindex"
 	"sidereal/lakehouse/internal/schema"
 	"sidereal/lakehouse/internal/store"

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sidereal/internal/fault"
+	"sidereal/internal/gather"
 	"sidereal/lakehouse/internal/datafile"
-	"sidereal/lakehouse/internal/gather"
 	"sidereal/lakehouse/internal/keyindex"
 	"sidereal/lakehouse/internal/partition"
 	"sidereal/lakehouse/internal/schema"

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"sidereal/internal/celltext"
+	"sidereal/internal/gather"
 	"sidereal/internal/interop/laketest"
-	"sidereal/lakehouse/internal/gather"
 )
 
 func TestPickedValuesOfAnyTypeStayTheSame(t *testing.T) {
