@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -112,6 +113,9 @@ type Batch struct {
 	Tables []*Changes
 	// Past may be nil.
 	Past Past
+	// Confirm, unless nil, fails if the job has got another owner by now. A sink without labels calls it once it
+	// holds its target, before it writes.
+	Confirm func(context.Context) error
 }
 
 // MessageError blames one message. Nothing at or after that message may be committed, unless the

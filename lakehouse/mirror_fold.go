@@ -1,6 +1,7 @@
 package lakehouse
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -103,9 +104,9 @@ func (m *merge) foldOthers() error {
 	for _, partial := range m.changes.Partials {
 		from[partial.Row] = partial.From
 	}
-	standIn := []int{0}
+	standIn, keyOf := []int{0}, fold.Keys(changes, table.Key)
 	for row, kind := range changes.Kinds {
-		if old, isPartial := from[row]; isPartial && old >= 0 {
+		if old, isPartial := from[row]; isPartial && old >= 0 && !bytes.Equal(keyOf(nil, old), keyOf(nil, row)) {
 			// It leaves nothing as it was, but has the fold take the rows in the same order.
 			changes.Partials = append(changes.Partials, cdc.Partial{Row: row, From: old})
 		} else if source.PartialUpdate && (kind == cdc.Insert || kind == cdc.UpdateAfter) {

@@ -73,7 +73,7 @@ func (r *Result) Cells(op Op) []Cell {
 }
 
 // Stored tells what a table held before the batch, under the key of one of the batch's rows: whether it
-// had a row, and whether that had a value other than NULL in a column. Only key changes ask.
+// had a row, and whether that had a value other than NULL in a column. Only partial rows with a From ask.
 //
 // A caller that must fetch the answers can fold twice. Nothing is asked the second time that was not asked
 // the first, if that was always answered with no.
@@ -82,6 +82,10 @@ type Stored func(row, column int) (hasRow, hasValue bool)
 var errUnavailable = errors.New("the row has changed its key, and its unchanged value is stored under neither the old key nor the new; " +
 	"go on by `unavailable_values: null`, which stores NULL; for the future, give the source table REPLICA IDENTITY FULL, " +
 	"or set `drop_repeats` if the connector publishes old changes again")
+
+var errEntered = errors.New("the change leaves this column as it was, and the table has no row to take its value from, as when the row " +
+	"has just come to meet `where`; go on by `unavailable_values: null`, which stores NULL; for the future, give the source table " +
+	"REPLICA IDENTITY FULL, or set `drop_repeats` if the connector publishes old changes again")
 
 // Fold folds changes by the given key columns, under the table's policy. Its error is a *cdc.MessageError.
 //

@@ -167,7 +167,9 @@ func (m *merger) merge(s state, row int) []Cell {
 // move returns an unchanged cell of a row that has changed to a key in the state s.
 func (m *merger) move(partial *cdc.Partial, s state, column int) Cell {
 	old, own := m.before[partial.From].cell(column), s.cell(column)
-	if old.Source == Given && m.changes.Record.Column(column).IsValid(int(old.Row)) {
+	if partial.From == partial.Row {
+		return m.keep(partial.Row, s, column)
+	} else if old.Source == Given && m.changes.Record.Column(column).IsValid(int(old.Row)) {
 		return old
 	}
 	if old.Source != Given && old.Source != Null {
@@ -183,14 +185,19 @@ func (m *merger) move(partial *cdc.Partial, s state, column int) Cell {
 		m.result.Repeatable = m.result.Repeatable && own.Source == Kept
 		return old
 	}
+	return m.keep(partial.Row, s, column)
+}
+
+// keep returns the cell that a row's key has in the state s, if that has a row.
+func (m *merger) keep(row int, s state, column int) Cell {
 	hasRow := s.action != Delete
 	if s.action == 0 {
-		hasRow, _ = m.stored(partial.Row, column)
+		hasRow, _ = m.stored(row, column)
 	}
 	if !hasRow {
-		return Cell{unavailable, int32(partial.Row)}
+		return Cell{unavailable, int32(row)}
 	}
-	return own
+	return s.cell(column)
 }
 
 func (m *merger) finish() (*Result, error) {
@@ -219,7 +226,11 @@ func (m *merger) finish() (*Result, error) {
 		}
 	}
 	if lost >= 0 && !table.NullIfUnavailable {
-		return nil, m.changes.Blame(lost, table.Columns[lostColumn].Name, errUnavailable)
+		why := errUnavailable
+		if m.partials[lost].From == lost {
+			why = errEntered
+		}
+		return nil, m.changes.Blame(lost, table.Columns[lostColumn].Name, why)
 	}
 	return result, nil
 }

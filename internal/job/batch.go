@@ -169,7 +169,7 @@ func (in *intake) keysOf(message *cdc.Message) ([]*cdc.Changes, error) {
 	if err := decoder.Decode(message); errors.As(err, new(ownError)) || fault.IsPassing(err) {
 		return nil, err
 	}
-	return decoder.Flush(), nil
+	return slices.DeleteFunc(decoder.Flush(), func(keys *cdc.Changes) bool { return keys.Unfit != nil }), nil
 }
 
 func (in *intake) flush(to cdc.Positions) *batch {

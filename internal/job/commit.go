@@ -25,6 +25,9 @@ func (t *term) deliver(ctx context.Context, b *batch, pace *pacer) error {
 		return err
 	}
 	defer end()
+	if err := b.unfit(); err != nil {
+		return err
+	}
 	// A retry that failed after its intent has no lane that stops. This batch would replace the intent.
 	if _, intents := t.journal.unfinished(); slices.ContainsFunc(intents, func(i *intent) bool { return i.Answer != nil && sharePartition(i.To, b.to) }) {
 		return errors.New("the retry of a dead letter could not be committed; the next start finishes it")
@@ -94,7 +97,7 @@ func (t *term) commit(ctx context.Context, b *batch, pace *pacer) (err error) {
 // letters. It also names the tables that are left for later.
 func (t *term) prepareAllGood(ctx context.Context, b *batch, pace *pacer) (id string, tokens []cdc.Token, later []string, err error) {
 	for {
-		tables, err := t.sift(b)
+		tables, err := t.siftFaults(ctx, b)
 		if err != nil {
 			return "", nil, nil, err
 		}
@@ -139,6 +142,7 @@ func (t *term) prepare(ctx context.Context, tables []*cdc.Changes, superseded []
 		return "", nil, t.journal.append(ctx, record{Superseded: superseded})
 	}
 	batch := &cdc.Batch{ID: fmt.Sprintf("%s-%d", t.id, t.batches.Add(1)), Tables: tables, Past: past{t}}
+	batch.Confirm = func(ctx context.Context) error { return t.journal.append(ctx, record{}) }
 	if err := t.journal.append(ctx, record{Begin: batch.ID, Superseded: superseded, Firsts: t.newFirsts(tables)}); err != nil {
 		return "", nil, err
 	}

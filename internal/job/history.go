@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -52,14 +53,24 @@ func targetOf(route cdc.Route) string {
 	return "table " + route.Name
 }
 
-// noteTarget notices a source table that was once skipped, or loaded under another name.
+// noteTarget notices a source table that was once skipped, or loaded under another name or by another query.
+// That may have kept no row, and so left no table to record it.
 func (t *term) noteTarget(ctx context.Context, source cdc.SourceTable, route cdc.Route) error {
 	if !t.KeepsHistory {
 		return nil
 	}
-	fact, target := onlyTarget(source.String()), targetOf(route)
-	first, err := t.establish(ctx, fact, target, false)
-	if err != nil || first == target {
+	if fact := "only query of " + source.String(); !route.Skip && (route.Derivation.Digest != "" || t.fact(fact) != "") {
+		if err := t.noteOnly(ctx, fact, cmp.Or(route.Derivation.Digest, "none"), route); err != nil {
+			return err
+		}
+	}
+	return t.noteOnly(ctx, onlyTarget(source.String()), targetOf(route), route)
+}
+
+// noteOnly records a fact about a route, or that it has had several values.
+func (t *term) noteOnly(ctx context.Context, fact, value string, route cdc.Route) error {
+	first, err := t.establish(ctx, fact, value, false)
+	if err != nil || first == value {
 		return err
 	}
 	if !route.Skip {

@@ -14,7 +14,8 @@ import (
 const maxKeyBytes = 80
 
 // keyTexts spells keys as their values with commas between, alike after the widening of a type: that is
-// how a dead letter is usually mended. The text is empty for a truncation, and in a table without a key.
+// how a dead letter is usually mended. The text is empty for a truncation, in a table without a key,
+// and where a query could not make the key.
 func keyTexts(changes *cdc.Changes) celltext.Appender {
 	table := changes.Table
 	values := make([]celltext.Appender, len(table.Key))
@@ -23,7 +24,7 @@ func keyTexts(changes *cdc.Changes) celltext.Appender {
 	}
 	var value []byte
 	return func(dst []byte, row int) []byte {
-		if changes.Kinds[row] == cdc.Truncate {
+		if changes.Kinds[row] == cdc.Truncate || lacksKey(changes, row) {
 			return dst
 		}
 		start := len(dst)

@@ -111,9 +111,16 @@ func (a *aside) keyed() bool {
 }
 
 // changeNumbers counts each message's changes of one table from 0, with a -U as part of the next. Unlike
-// ordinals, the numbers do not depend on which -U rows and which other tables a decoder leaves out.
+// ordinals, the numbers do not depend on which -U rows and which other tables a decoder leaves out, nor
+// on which rows a query keeps: all that it makes of one change have that change's number.
 func changeNumbers(changes *cdc.Changes) []int {
 	numbers := make([]int, len(changes.Kinds))
+	if changes.Numbers != nil {
+		for row, number := range changes.Numbers {
+			numbers[row] = int(number)
+		}
+		return numbers
+	}
 	for row := 1; row < len(numbers); row++ {
 		if sameMessage(changes, row-1, row) {
 			if numbers[row] = numbers[row-1]; changes.Kinds[row-1] != cdc.UpdateBefore {

@@ -147,7 +147,7 @@ func (t *term) decodeLetter(ctx context.Context, letter []*aside) (*batch, error
 	}
 	b := &batch{}
 	b.tables = append(b.tables, decoder.Flush()...)
-	return b, nil
+	return b, b.unfit()
 }
 
 // choose omits the rows that were loaded with their message, or are superseded, and says what is left.

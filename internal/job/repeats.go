@@ -122,8 +122,9 @@ func (f *repeatFilter) filter(parts []*cdc.Changes) {
 		if !source.mark.repeats(seen) {
 			continue
 		}
-		if f.batch.omit(c, r.row); r.row > 0 && startsUpdate(c, r.row-1) {
-			f.batch.omit(c, r.row-1)
+		f.batch.omit(c, r.row)
+		for before := r.row - 1; before >= 0 && startsUpdate(c, before); before-- { // each branch of a query may have one
+			f.batch.omit(c, before)
 		}
 		// An old message lacks the columns that were added since.
 		c.Drops = slices.DeleteFunc(c.Drops, func(drop cdc.Drop) bool { return placeOf(&drop.Origin) == placeOf(origin) })

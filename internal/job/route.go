@@ -38,6 +38,7 @@ func (t *term) route(ctx context.Context, source cdc.SourceTable) (cdc.Route, er
 		err = fmt.Errorf("%s and %s would both be loaded into table %s; give %[2]s a `name` under `tables`: "+
 			"another one, or this one to merge them", first, source, name)
 	}
+	route.Merged = t.fact(secondSource(name)) != ""
 	return route, err
 }
 

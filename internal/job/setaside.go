@@ -119,7 +119,7 @@ func (b *batch) find(table string, message place, ordinal int32) (rowOf, bool) {
 // withOtherHalf returns, in order, the rows of the update or change of key that a row is part of.
 // The retraction alone would take away a row that the source still has.
 func withOtherHalf(r rowOf) []rowOf {
-	c, rows := r.changes, []int{r.row}
+	c, rows := r.changes, withSiblings(r.changes, []int{r.row})
 	switch c.Kinds[r.row] {
 	case cdc.UpdateBefore:
 		if next := neighbour(c, r.row, +1); next >= 0 && c.Kinds[next] == cdc.UpdateAfter {
@@ -131,10 +131,11 @@ func withOtherHalf(r rowOf) []rowOf {
 		}
 	}
 	for _, partial := range c.Partials {
-		if partial.From >= 0 && (partial.Row == r.row || partial.From == r.row) {
+		if partial.From >= 0 && (slices.Contains(rows, partial.Row) || slices.Contains(rows, partial.From)) {
 			rows = append(rows, partial.From, partial.Row)
 		}
 	}
+	rows = withSiblings(c, rows)
 	slices.Sort(rows)
 	var whole []rowOf
 	for _, row := range slices.Compact(rows) {
@@ -190,7 +191,7 @@ func (d *draft) add(blame *cdc.MessageError, published int64, whole bool, rows [
 		}
 		a.Changes = append(a.Changes, Change{
 			Table: r.changes.Table.Name, Number: numbers[r.changes][r.row], Kind: r.kind().String(), Key: r.key(),
-			OldKey: r.kind().Retracts() && i+1 < len(rows) && !rows[i+1].kind().Retracts() && rows[i+1].key() != r.key(),
+			OldKey: leavesOldKey(rows[i:], whole),
 		})
 		if joining := a.Letter; joining != blamed.Letter {
 			for i, other := range d.asides {
