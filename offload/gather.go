@@ -35,7 +35,14 @@ func (g *Gathering) Add(part cdc.Stored) error {
 			break
 		}
 		if oldKey, moved := part.MovedFrom[partial.Row]; moved {
-			if partial.From = g.findRetraction(oldKey); partial.From < 0 && !g.Table.NullIfUnavailable {
+			// An update that keeps its key may have no -U. It then needs no more than a row under that key.
+			var within *cdc.Origin
+			if part.Kinds[partial.Row] == cdc.UpdateAfter && string(g.keys(part)(nil, partial.Row)) == oldKey {
+				within = &part.Origins[partial.Row]
+			}
+			if partial.From = g.findRetraction(oldKey, within); partial.From < 0 && within != nil {
+				partial.From = partial.Row + g.rows - part.From
+			} else if partial.From < 0 && !g.Table.NullIfUnavailable {
 				return fault.Setup(part.Blame(partial.Row, "", errMoveParted))
 			}
 		}
@@ -64,19 +71,27 @@ func (g *Gathering) Checkpoint() (undo func()) {
 	}
 }
 
-// findRetraction returns the last row that takes a key away, or -1.
-func (g *Gathering) findRetraction(key string) int {
+// keys spells the keys of stored rows as their MovedFrom does.
+func (g *Gathering) keys(run cdc.Stored) celltext.Appender {
 	var columns []cdc.Column
 	for _, i := range g.Table.Key {
 		columns = append(columns, g.Table.Columns[i])
 	}
+	return celltext.Fields(columns, func(k int) celltext.Appender {
+		return celltext.JSON(columns[k].Type, run.Record.Column(g.Table.Key[k]))
+	})
+}
+
+// findRetraction returns the last row that takes a key away, or -1. Given an origin, it looks only at that message.
+func (g *Gathering) findRetraction(key string, within *cdc.Origin) int {
 	var text []byte
 	number := g.rows
 	for _, run := range slices.Backward(g.runs) {
-		spell := celltext.Fields(columns, func(k int) celltext.Appender {
-			return celltext.JSON(columns[k].Type, run.Record.Column(g.Table.Key[k]))
-		})
+		spell := g.keys(run)
 		for row := run.To - 1; row >= run.From; row-- {
+			if at := &run.Origins[row]; within != nil && (at.Partition != within.Partition || at.Position != within.Position) {
+				return -1
+			}
 			if number--; !run.Kinds[row].Retracts() {
 				continue
 			}

@@ -14,11 +14,17 @@ type history struct {
 	// Source is the database, schema and name of the first source table.
 	Source []string `json:"source,omitempty"`
 	Gaps   cdc.Gaps `json:"gaps,omitempty"`
+	// Query has made the rows after the gaps. knowsQuery is set where that is news, even if there is none.
+	Query      cdc.Derivation `json:"query,omitzero"`
+	knowsQuery bool
 }
 
 func (h history) with(more history) history {
 	if h.Source == nil {
 		h.Source = more.Source
+	}
+	if more.knowsQuery {
+		h.Query, h.knowsQuery = more.Query, true
 	}
 	h.Gaps = h.Gaps.With(more.Gaps)
 	return h

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -95,6 +96,25 @@ func (k *Kept) Trimmed() bool { return k.table.Property(lakehouse.TrimmedPropert
 
 // RecordedGaps returns what the table never had of its history.
 func (k *Kept) RecordedGaps() cdc.Gaps { return k.history.Gaps }
+
+// GapsUnder returns as gaps all that the table has had, if it records another query than the given one. Its job has
+// read up to some positions, and the query may have left out every change since the marks. The table may be nil.
+func (k *Kept) GapsUnder(query cdc.Derivation, read cdc.Positions) cdc.Gaps {
+	if k == nil || k.history.Query.Digest == query.Digest {
+		return nil
+	}
+	why := "the rows up to there were written without the config's `select` and `where`"
+	if text := k.history.Query.Text; text != "" {
+		why = fmt.Sprintf("the rows up to there were written under another query, %.300s", text)
+	}
+	marks, topics := k.Marks(), map[string]bool{}
+	for partition := range marks {
+		topics[cdc.TopicOf(partition)] = true
+	}
+	read = maps.Clone(read)
+	maps.DeleteFunc(read, func(partition string, _ cdc.Position) bool { return !topics[cdc.TopicOf(partition)] })
+	return gapsUpTo(marks, why).With(gapsUpTo(read, why))
+}
 
 // Gaps adds what retention has dropped, for which it reads the first rows.
 func (k *Kept) Gaps(ctx context.Context) (cdc.Gaps, error) {

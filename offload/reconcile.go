@@ -20,7 +20,10 @@ const catchUpBytes = 16 << 20
 func (s *sink) reconcile(ctx context.Context, changes *cdc.Changes, past cdc.Past) error {
 	name := changes.Table.Name
 	log, mirror := s.target(name, changelogRole), s.target(name, mirrorRole)
-	told := historyOf(changes, past)
+	told, query := historyOf(changes, past), history{Query: changes.Table.Derivation, knowsQuery: true}
+	if past == nil {
+		told = told.with(query)
+	}
 	log.learn(told)
 	mirror.learn(told)
 	if past == nil || log.reconciled.Load() {
@@ -36,6 +39,11 @@ func (s *sink) reconcile(ctx context.Context, changes *cdc.Changes, past cdc.Pas
 		if err != nil {
 			return err
 		}
+	}
+	// No commit may record a new query without the gap that it leaves.
+	for i, t := range []*target{log, mirror} {
+		query.Gaps = kept[i].GapsUnder(query.Query, past.Positions())
+		t.learn(query)
 	}
 	logged, mirrored := kept[0].Marks(), kept[1].Marks()
 	if past.Began(name) {
@@ -70,7 +78,7 @@ func (s *sink) catchUp(ctx context.Context, source *cdc.Table, changelog, stored
 	if err != nil {
 		return err
 	}
-	gaps, marks := maps.Clone(gaps), held.marks()
+	gaps, marks := maps.Clone(gaps.With(changelog.GapsUnder(source.Derivation, committed))), held.marks()
 	maps.DeleteFunc(gaps, func(partition string, gap cdc.Gap) bool {
 		mark, has := marks[partition]
 		return has && !mark.Precedes(gap.Until)

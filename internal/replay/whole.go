@@ -58,7 +58,8 @@ func (r *Replay) subscribeAndChoose(ctx context.Context) (*mirrorStart, error) {
 			return nil, fault.Setupf("%s; use --from changelog", unfit)
 		case unfit == "":
 			// Pulsar by itself may have more than a mirror that began late.
-			own := append(r.describe(r.withJobs(mirror.RecordedGaps(), progress)), r.diverted(progress)...)
+			gaps := mirror.RecordedGaps().With(r.Lake.UnderOtherQuery(progress, mirror))
+			own := append(r.describe(r.withJobs(gaps, progress)), r.diverted(progress)...)
 			if r.From == FromMirror || len(own) == 0 || len(lacks) > 0 {
 				start, lacks = &mirrorStart{mirror, progress.Positions}, append(own, r.neverRead(progress)...)
 			}

@@ -108,7 +108,7 @@ func (l *Lake) Open(ctx context.Context, progress *job.Progress, table string) (
 	}
 	if len(p.Changelog.Marks()) > 0 {
 		gaps, err := p.Changelog.Gaps(ctx)
-		p.Gaps = gaps.With(p.Changelog.MissedOf(p.Mirror)).With(progress.Letters[table])
+		p.Gaps = gaps.With(p.Changelog.MissedOf(p.Mirror)).With(progress.Letters[table]).With(l.UnderOtherQuery(progress, p.Changelog))
 		return p, err
 	}
 	// An empty one may have been created in the place of one that was deleted.
@@ -120,6 +120,16 @@ func (l *Lake) Open(ctx context.Context, progress *job.Progress, table string) (
 		}
 	}
 	return p, nil
+}
+
+// UnderOtherQuery returns as gaps what a table has had, if that was not made by the config's query.
+func (l *Lake) UnderOtherQuery(progress *job.Progress, kept *offload.Kept) cdc.Gaps {
+	source, _ := kept.Source()
+	route, _ := l.Job.Route(source)
+	if route.Skip {
+		return nil
+	}
+	return kept.GapsUnder(route.Derivation, progress.Positions)
 }
 
 func (s *shelf) holds(stretch cdc.Range) bool {
