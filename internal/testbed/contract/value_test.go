@@ -121,6 +121,33 @@ func TestValue_DateAndDatetime(t *testing.T) {
 		[]reading{{`"2024-02-29 01:02:03.000004"`, "2024-02-29 01:02:03.000004"}, {`"2024-02-29 01:02:03.5"`, "2024-02-29 01:02:03.500000"}})
 }
 
+// Java, and so StarRocks' Flink connector, leaves out seconds that are zero.
+func TestValue_DatetimeMayLackItsLastParts(t *testing.T) {
+	t.Parallel()
+	wantReadings(t, "DATETIME",
+		[]reading{
+			{"2024-02-29T13:14", "2024-02-29 13:14:00"}, {"2024-02-29 13", "2024-02-29 13:00:00"},
+			{"2024-02-29T13:60", filtered}, {"2024-02-29 13:14 PM", filtered}, {"2024-02", filtered},
+		},
+		[]reading{{`"2024-03-01T00:00"`, "2024-03-01 00:00:00"}})
+}
+
+func TestValue_DatetimeDropsWhatFollowsTheSecondsEvenWhenStrict(t *testing.T) {
+	t.Parallel()
+	wantReadings(t, "DATETIME", []reading{
+		{"2024-02-29T01:02:03+08:00", "2024-02-29 01:02:03"}, {"2024-02-29T01:02:03.5Z", "2024-02-29 01:02:03.500000"},
+		{"2024-02-29 01:02:03 PM", "2024-02-29 01:02:03"}, {"2024-02-29 01:02:03.999999999", "2024-02-29 01:02:03.999999"},
+	}, nil)
+}
+
+func TestValue_DatesHaveMySQLsOtherForms(t *testing.T) {
+	t.Parallel()
+	wantReadings(t, "DATETIME", []reading{
+		{"2024/2/9 1:2:3", "2024-02-09 01:02:03"}, {"69-12-31", "2069-12-31 00:00:00"}, {"700101", "1970-01-01 00:00:00"},
+		{"20240229", "2024-02-29 00:00:00"}, {"20240229T010203", "2024-02-29 01:02:03"}, {"0000-02-29", filtered},
+	}, nil)
+}
+
 func TestValue_VarcharCountsBytesAndWantsUTF8(t *testing.T) {
 	t.Parallel()
 	wantReadings(t, "VARCHAR(4)",
@@ -174,6 +201,22 @@ func TestValue_MapAndStructAreJSONObjects(t *testing.T) {
 	t.Parallel()
 	wantReadings(t, "MAP<STRING,INT>", nil, []reading{{`{"a":1,"b":null}`, `{"a":1,"b":null}`}, {"[1]", filtered}})
 	wantReadings(t, "STRUCT<a INT, b STRING>", nil, []reading{{`{"b":"x","other":1}`, `{"a":null,"b":"x"}`}})
+}
+
+func TestValue_MapInCSVIsQuotedLikeAnArray(t *testing.T) {
+	t.Parallel()
+	wantReadings(t, "MAP<STRING,INT>", []reading{
+		{`{"a:b,c":1,"d":null}`, `{"a:b,c":1,"d":null}`}, {"{}", "{}"}, {`{"a":1,"a":2}`, `{"a":2}`},
+		{"{a:1}", filtered}, {`{"a":}`, filtered}, {`{"a"}`, filtered}, {`{"a":"x"}`, filtered},
+	}, nil)
+	wantReadings(t, "MAP<INT,MAP<INT,INT>>", []reading{{"{1:{2:3,4:5}}", "{1:{2:3,4:5}}"}}, nil)
+	wantReadings(t, "MAP<INT,ARRAY<INT>>", []reading{{"{1:[2]}", "{1:[2]}"}, {"{1:[2,3]}", filtered}}, nil)
+}
+
+// StarRocks' Flink connector writes arrays as JSON, whose escapes therefore stay in the text.
+func TestValue_BackslashInCSVArrayIsNoEscape(t *testing.T) {
+	t.Parallel()
+	wantReadings(t, "ARRAY<STRING>", []reading{{`["a\"b\""]`, `["a\\\"b\\\""]`}, {`["a\"b"]`, filtered}}, nil)
 }
 
 func TestValue_HLLAndBitmapComeOnlyFromExpressions(t *testing.T) {

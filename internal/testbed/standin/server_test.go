@@ -295,7 +295,7 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 	db.Refuses("SELECT * FROM information_schema.loads", refusal)
 	db.Refuses("UPDATE t SET v = 'a'", "syntax error")
 	db.Exec("DROP TABLE t")
-	db.CreateTable("b VARBINARY, m MAP<INT,INT>")
+	db.CreateTable("b VARBINARY, m MAP<INT,STRUCT<a INT>>")
 	db.Load(`{"id":1}`, "format: json", "columns: id, b").Want("Status=Fail", "Message~"+refusal)
 	db.Load("1\t{}", "columns: id, m").Want("Status=Fail", "Message~"+refusal)
 }

@@ -209,11 +209,15 @@ func (p *Plan) checkFieldTypes() error {
 			return status.Refuse("%s column %s must use a function that returns its type", f.typ, f.name)
 		case p.Params.JSON && inner.Kind == types.Varbinary:
 			return status.NotModelled("VARBINARY in JSON, which is documented as unsupported: column %s", f.name)
-		case !p.Params.JSON && inner.Kind.IsNested():
-			return status.NotModelled("MAP and STRUCT in CSV: column %s", f.name)
+		case !p.Params.JSON && holdsStruct(f.typ):
+			return status.NotModelled("STRUCT in CSV: column %s", f.name)
 		}
 	}
 	return nil
+}
+
+func holdsStruct(t types.Type) bool {
+	return t.Kind == types.Struct || slices.ContainsFunc(t.Children, holdsStruct)
 }
 
 func (p *Plan) checkMergeCondition() error {

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/shopspring/decimal"
 )
@@ -45,6 +44,8 @@ func (t Type) ReadText(text string) (Value, bool) {
 		return readJSONText(text)
 	case Array:
 		return readArray(t.Children[0], text)
+	case Map:
+		return readMap(t.Children[0], t.Children[1], text)
 	}
 	return nil, false
 }
@@ -126,22 +127,6 @@ func readDecimal(t Type, text string) (Value, bool) {
 	return number, true
 }
 
-// readTime keeps microseconds of a DATETIME and the day of a DATE; the rest is dropped.
-func readTime(kind Kind, text string) (Value, bool) {
-	layout := time.DateTime
-	if len(text) == len(time.DateOnly) {
-		layout = time.DateOnly
-	}
-	parsed, err := time.Parse(layout, strings.Replace(text, "T", " ", 1))
-	if err != nil {
-		return nil, false
-	}
-	if kind == Date {
-		return time.Date(parsed.Year(), parsed.Month(), parsed.Day(), 0, 0, 0, 0, time.UTC), true
-	}
-	return parsed.Truncate(time.Microsecond), true
-}
-
 // readJSONText takes the empty string as an empty JSON value, which is neither NULL nor valid JSON.
 func readJSONText(text string) (Value, bool) {
 	if text == "" {
@@ -155,61 +140,4 @@ func readJSONText(text string) (Value, bool) {
 		return nil, false
 	}
 	return node.stored()
-}
-
-func readArray(element Type, text string) (Value, bool) {
-	if len(text) < 2 || text[0] != '[' || text[len(text)-1] != ']' {
-		return nil, false
-	}
-	items, ok := splitElements(text[1 : len(text)-1])
-	if !ok {
-		return nil, false
-	}
-	values := make([]Value, len(items))
-	for i, item := range items {
-		if values[i], ok = readElement(element, item); !ok {
-			return nil, false
-		}
-	}
-	return values, true
-}
-
-func splitElements(text string) (items []string, balanced bool) {
-	if text == "" {
-		return nil, true
-	}
-	depth, start, quoted := 0, 0, false
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[':
-			depth++
-		case c == ']':
-			depth--
-		case c == ',' && depth == 0:
-			items = append(items, text[start:i])
-			start = i + 1
-		}
-	}
-	return append(items, text[start:]), depth == 0 && !quoted
-}
-
-// readElement wants everything but numbers and arrays in double quotes. A backslash is not an escape.
-func readElement(t Type, text string) (Value, bool) {
-	if text == "null" {
-		return nil, true
-	}
-	if t.Kind == Boolean || t.Kind.IsNumber() || t.Kind == Array {
-		return t.ReadText(text)
-	}
-	if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
-		return nil, false
-	}
-	text = text[1 : len(text)-1]
-	if t.Kind.IsText() {
-		text = strings.ReplaceAll(text, `""`, `"`)
-	}
-	return t.ReadText(text)
 }
