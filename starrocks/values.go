@@ -135,6 +135,8 @@ func valueCheck(source cdc.Type, target columnType, values arrow.Array) func(row
 			}
 			return nil
 		}
+	case "DATE", "DATETIME":
+		return leapDayCheck(values)
 	case "JSON":
 		return func(row int) error { return checkJSON(values.(*array.String).Value(row)) }
 	case "ARRAY":
@@ -165,6 +167,36 @@ func doubleCheck(integers *array.Int64) func(row int) error {
 		}
 		return nil
 	}
+}
+
+// leapDayCheck refuses 29 February of the year 0, which the server lacks. Inside a nested value it would store NULL.
+func leapDayCheck(values arrow.Array) func(row int) error {
+	const day, microsPerDay = -719469, 24 * 60 * 60 * 1_000_000
+	var rows []int
+	switch values := values.(type) {
+	case *array.Date32:
+		rows = rowsWithin(values.Date32Values(), day, day+1)
+	case *array.Timestamp:
+		rows = rowsWithin(values.TimestampValues(), day*microsPerDay, (day+1)*microsPerDay)
+	}
+	if rows == nil {
+		return nil
+	}
+	return func(row int) error {
+		if _, found := slices.BinarySearch(rows, row); found {
+			return fmt.Errorf("the server has no day %s; make the column VARCHAR", secret.Value("0000-02-29"))
+		}
+		return nil
+	}
+}
+
+func rowsWithin[T arrow.Date32 | arrow.Timestamp](values []T, from, until T) (rows []int) {
+	for row, value := range values {
+		if from <= value && value < until {
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }
 
 // digitsCheck is for a NUMBER in an integer or a DECIMAL.

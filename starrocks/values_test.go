@@ -20,6 +20,8 @@ func TestValueThatTheTargetCannotHoldIsBlamed(t *testing.T) {
 		"NaN":                {"DOUBLE", "DOUBLE", "1", `"NaN"`, "VARCHAR"},
 		"infinite element":   {"ARRAY<FLOAT>", "ARRAY<FLOAT>", "[1]", `[1,"Infinity"]`, "Infinity"},
 		"BIGINT in DOUBLE":   {"BIGINT", "DOUBLE", "-9007199254740992", "9007199254740993", "round"},
+		"leap day of year 0": {"ARRAY<DATE>", "ARRAY<DATE>", `["0000-02-28","0000-03-01"]`, `["0000-02-29"]`, "0000-02-29"},
+		"time on that day":   {"TIMESTAMP(6)", "DATETIME", `"0000-03-01T00:00:00"`, `"0000-02-29T23:59:59.999999"`, "0000-02-29"},
 		"not JSON":           {"STRING", "JSON", `"1"`, `"{"`, "not JSON"},
 		"empty JSON":         {"STRING", "JSON", `"1"`, `""`, "not JSON"},
 		"two JSON values":    {"STRING", "JSON", `"1"`, `"1 2"`, "not JSON"},
