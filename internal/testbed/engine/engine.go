@@ -148,7 +148,7 @@ func shortened(trace string) string {
 	var text strings.Builder
 	frames := 0
 	for line := range strings.Lines(trace) {
-		if frames++; !strings.HasPrefix(line, "\tat ") {
+		if frames++; !strings.HasPrefix(strings.TrimLeft(line, "\t"), "at ") {
 			frames = 0
 		}
 		if frames <= kept {
