@@ -52,7 +52,7 @@ func load(t *testing.T, content string) *plan.Pipeline {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pipelines[0].File = "" // each is in a folder of its own
+	pipelines[0].File, pipelines[0].Outline = "", "" // each is in a folder of its own, and spelled in its own way
 	return pipelines[0]
 }
 
