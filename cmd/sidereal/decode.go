@@ -28,7 +28,8 @@ const decodeChunkBytes = 1 << 20
 type decodeFlags struct {
 	format.Config
 	columns, types, delimiter, zone string
-	key, unsigned                   []string
+	selected, where                 string
+	key, sourceKey, unsigned        []string
 	encodings                       map[string]string
 	final                           bool
 }
@@ -43,7 +44,8 @@ each on a line or pretty-printed, or with --final the rows that remain. "-" is
 standard input. Decimals, times and bytes (in base64) print as strings. A row
 that leaves columns as they were lists them under "unchanged".`,
 		Example: `  sidereal decode --format debezium-json examples/orders.jsonl
-  sidereal decode --format debezium-json --columns 'id INT, name STRING' --key id --final bare.jsonl`,
+  sidereal decode --format debezium-json --columns 'id INT, name STRING' --key id --final bare.jsonl
+  sidereal decode --format debezium-json --select 'id, UPPER(status) AS status' --where 'id > 1' examples/orders.jsonl`,
 		Args: atLeastOne("a file of messages, or - for standard input"),
 		RunE: flags.run,
 	}
@@ -55,6 +57,9 @@ that leaves columns as they were lists them under "unchanged".`,
 	set.StringVar(&flags.zone, "time-zone", "", "where instants without an offset are local")
 	set.StringVar(&flags.delimiter, "delimiter", "", "what separates CSV's fields, where that is ambiguous")
 	set.StringSliceVar(&flags.key, "key", nil, "the key columns, separated by commas")
+	set.StringVar(&flags.selected, "select", "", "the columns to make of each row, in Flink SQL; --key then names some of these")
+	set.StringVar(&flags.where, "where", "", "the condition that a row must meet, in Flink SQL")
+	set.StringSliceVar(&flags.sourceKey, "source-key", nil, "with --select or --where, the source's key columns")
 	set.StringToStringVar(&flags.encodings, "encodings", nil, "how columns are written where no schema says, as in `placed=microseconds,total=text`")
 	set.BoolVar(&flags.final, "final", false, "print the rows that remain after all changes")
 	return command
@@ -69,9 +74,7 @@ func (f *decodeFlags) rule(cmd *cobra.Command) (rule plan.Table, err error) {
 	}
 	var problem error
 	rule.OnTruncate = cdc.Apply
-	for _, name := range f.key {
-		rule.Key = append(rule.Key, strings.TrimSpace(name))
-	}
+	rule.Key = trimmed(f.key)
 	if f.columns != "" {
 		rule.Columns, problem = flinksql.ParseColumns(f.columns)
 		note("--columns", problem)
@@ -93,7 +96,19 @@ func (f *decodeFlags) rule(cmd *cobra.Command) (rule plan.Table, err error) {
 	if note("--delimiter", problem); err != nil {
 		return rule, err
 	}
-	return rule, errors.Join(rule.CheckKey(), rule.SetEncodings(f.encodings))
+	if err := f.addQuery(cmd, &rule); err != nil {
+		return rule, err
+	} else if err := errors.Join(rule.CheckKey(), rule.SetEncodings(f.encodings)); err != nil || rule.Query == nil {
+		return rule, err
+	}
+	return rule, rule.Query.Explain(rule.CheckQuery(f.Name))
+}
+
+func trimmed(names []string) (clean []string) {
+	for _, name := range names {
+		clean = append(clean, strings.TrimSpace(name))
+	}
+	return clean
 }
 
 func (f *decodeFlags) newDecoder(cmd *cobra.Command) (cdc.Decoder, error) {
@@ -106,7 +121,8 @@ func (f *decodeFlags) newDecoder(cmd *cobra.Command) (cdc.Decoder, error) {
 	if err != nil {
 		return nil, fault.Setup(err)
 	}
-	return f.NewDecoder(func(source cdc.SourceTable) (cdc.Route, error) {
+	rule.Match = "*"
+	return plan.Tables{rule}.NewDecoder(f.NewDecoder, func(source cdc.SourceTable) (cdc.Route, error) {
 		// Events that do not name their table are named after their file, and belong together all the same.
 		if rule.Name = source.String(); source.Database == "" && source.Schema == "" {
 			rule.Name = "input"
@@ -126,6 +142,7 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.final {
 		emit = remaining.apply
 	}
+	emit = untilFault(emit)
 	// What came before a bad message is printed too, as a sink would hold it.
 	for _, path := range paths {
 		if err == nil {

@@ -71,14 +71,14 @@ func newRehearsal(r *survey.Report, p *plan.Pipeline, j *job.Job, targets survey
 func (h *rehearsal) run(ctx context.Context, sample *survey.Sample) {
 	warning := h.format
 	warning.Logger = slog.New(decoderWarnings{h.report})
-	decoder := warning.NewDecoder(func(source cdc.SourceTable) (cdc.Route, error) { return h.route(ctx, source), nil })
+	decoder := h.pipeline.Tables.NewDecoder(warning.NewDecoder, func(source cdc.SourceTable) (cdc.Route, error) { return h.route(ctx, source), nil })
 	decoded := 0
 	for _, topic := range sample.Topics {
 		h.partitions[topic.Name] = topic.Partitions
 		decoded += h.decodeTopic(ctx, decoder, topic)
 	}
-	tables := decoder.Flush()
-	if decoded > 0 {
+	tables, faulty := h.withoutFaults(decoder.Flush())
+	if decoded -= faulty; decoded > 0 {
 		h.report.Add(survey.OK, "job "+h.job.Name, fmt.Sprintf("%s of %s decoded, into %s",
 			survey.Count(decoded, "sampled message"), survey.Count(len(sample.Topics), h.topicWord()), survey.Count(len(tables), "table")), "")
 	}
@@ -88,6 +88,33 @@ func (h *rehearsal) run(ctx context.Context, sample *survey.Sample) {
 	}
 	h.preview(ctx, tables)
 	h.bad.report(h.report, h.pipeline.DeadLetters.Enabled && decoded > 0)
+}
+
+// withoutFaults reports the queries that do not suit their tables, and the rows that they cannot make. It returns
+// the rest, and the number of messages that had such rows.
+func (h *rehearsal) withoutFaults(tables []*cdc.Changes) (good []*cdc.Changes, faulty int) {
+	bad := map[*survey.Message]bool{}
+	for _, changes := range tables {
+		subject := "table " + changes.Table.Name + " of job " + h.job.Name
+		if changes.Unfit != nil {
+			h.report.Fail(subject, changes.Unfit, "")
+			continue
+		}
+		omit := make([]bool, len(changes.Kinds))
+		for _, failed := range changes.Faults {
+			m := h.messageOf(&changes.Origins[failed.Row])
+			if omit[failed.Row] = true; !bad[m] {
+				bad[m] = true
+				h.bad.add(changes.Blame(failed.Row, failed.Column, failed.Err), m.Passed, false)
+			}
+		}
+		if left, err := changes.Without(omit); err != nil {
+			h.report.Fail(subject, err, "")
+		} else if len(left.Kinds) > 0 {
+			good = append(good, left)
+		}
+	}
+	return good, len(bad)
 }
 
 func (h *rehearsal) topicWord() string {
@@ -156,6 +183,7 @@ func (h *rehearsal) route(ctx context.Context, source cdc.SourceTable) cdc.Route
 	}
 	route.Target = cdc.Target{
 		Upsert:   h.job.Upsert,
+		Merged:   len(h.feeds[name]) > 1,
 		Describe: func() (*cdc.Table, error) { return h.describe(ctx, name), nil },
 		CheckSole: func(partition *cdc.Partition) error {
 			if feeds := h.feeds[name]; len(feeds) > 1 {
@@ -198,7 +226,7 @@ func (h *rehearsal) findMore(ctx context.Context, m *survey.Message, column stri
 		return slices.ContainsFunc(left, func(other string) bool { return strings.EqualFold(name, other) })
 	}
 	for len(left) < maxBadColumns && ctx.Err() == nil {
-		decoder := h.format.NewDecoder(func(source cdc.SourceTable) (cdc.Route, error) {
+		decoder := h.pipeline.Tables.NewDecoder(h.format.NewDecoder, func(source cdc.SourceTable) (cdc.Route, error) {
 			route := h.route(ctx, source)
 			excludes := route.Excludes
 			route.Excludes = func(name string) bool { return isLeft(name) || excludes != nil && excludes(name) }
@@ -221,7 +249,7 @@ func (h *rehearsal) findMore(ctx context.Context, m *survey.Message, column stri
 			keyless = true
 		default:
 			for _, changes := range decoder.Flush() {
-				if !keyless {
+				if !keyless && changes.Unfit == nil && len(changes.Faults) == 0 {
 					h.remnants[changes.Table.Name] = changes
 				}
 			}

@@ -149,7 +149,7 @@ func readPipeline(root *section) *plan.Pipeline {
 	name.check(plan.CheckName(p.Name))
 	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
 	for _, item := range root.get("tables").items() {
-		table := readTable(item.section(), p.Format.Name == format.Archive)
+		table := readTable(item.section(), p.Format.Name)
 		item.check(p.Tables.CheckAgrees(&table))
 		p.Tables = append(p.Tables, table)
 	}

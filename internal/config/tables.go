@@ -7,39 +7,58 @@ import (
 	_ "time/tzdata" // a host without zone files reads `time_zone` alike
 
 	"sidereal/cdc"
+	"sidereal/cdc/format"
 	"sidereal/internal/flinksql"
 	"sidereal/internal/plan"
 	"sidereal/starrocks"
 )
 
 // readTable reads a rule. That of an archive can only name or skip a topic.
-func readTable(s *section, archives bool) plan.Table {
+func readTable(s *section, formatName string) plan.Table {
 	match := s.get("match")
 	table := plan.Table{Match: match.filled("*")}
 	match.check(plan.CheckGlob(table.Match))
 	name := s.get("name")
 	table.Name = name.filled("")
 	name.check(table.CheckName())
-	if table.Skip = s.get("skip").flag(); archives {
+	if table.Skip = s.get("skip").flag(); formatName == format.Archive {
 		return table
 	}
-	readColumns(s, &table)
+	failed := s.report.Watch()
+	query, sourceKey := readQuery(s), "primary_key"
+	if query != nil {
+		sourceKey = "source_key"
+	}
+	readColumns(s, s.get(sourceKey), &table)
 	readValues(s, &table)
-	readPolicies(s, &table)
+	if readPolicies(s, &table); query == nil {
+		return table
+	}
+	key := s.get("primary_key")
+	query.Key, query.Options.Zone = readKey(key), table.Values.Zone
+	if key.check(plan.CheckKeyNames(query.Key)); !failed() {
+		table.Query = query
+		reportQuery(key, query, table.CheckQuery(formatName))
+	}
 	return table
 }
 
-func readColumns(s *section, table *plan.Table) {
-	key, columns, types := s.get("primary_key"), s.get("columns"), s.get("types")
-	if !key.isEmpty() {
-		table.Key = []string{}
+// readKey returns nil for a key that is not given.
+func readKey(v value) (key []string) {
+	if !v.isEmpty() {
+		key = []string{}
 	}
-	for _, item := range key.items() {
+	for _, item := range v.items() {
 		for name := range strings.SplitSeq(item.filled(""), ",") {
-			table.Key = append(table.Key, strings.TrimSpace(name))
+			key = append(key, strings.TrimSpace(name))
 		}
 	}
-	table.Columns, table.Types = columns.columns(), types.columns()
+	return key
+}
+
+func readColumns(s *section, key value, table *plan.Table) {
+	columns, types := s.get("columns"), s.get("types")
+	table.Key, table.Columns, table.Types = readKey(key), columns.columns(), types.columns()
 	include, exclude := s.get("include_columns"), s.get("exclude_columns")
 	if !include.isEmpty() || !exclude.isEmpty() {
 		table.Select(include.globs(), exclude.globs())

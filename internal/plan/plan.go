@@ -89,7 +89,7 @@ func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err e
 	}
 	decoding := p.Format
 	decoding.Logger = j.Logger
-	j.NewDecoder = decoding.NewDecoder
+	j.NewDecoder = func(router cdc.Router) cdc.Decoder { return p.Tables.NewDecoder(decoding.NewDecoder, router) }
 	j.Source, err = p.sourceKind().open(p, j, env)
 	return j, err
 }

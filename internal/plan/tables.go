@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"sidereal/cdc"
+	"sidereal/internal/transform"
 )
 
 // Table is a rule for the source tables that it matches. Its Name is a template, and an empty one
@@ -19,6 +20,8 @@ type Table struct {
 	// Match is a glob.
 	Match string
 	cdc.Route
+	// Query, unless nil, makes the target's rows. The Route's columns and key are then the source's.
+	Query *transform.Query
 }
 
 // Tables are rules, of which the first that matches applies.
@@ -26,18 +29,51 @@ type Tables []Table
 
 // Route returns what the rules say about a source table, and whether they name its target.
 func (tables Tables) Route(source cdc.SourceTable) (route cdc.Route, named bool) {
-	for _, table := range tables {
-		if table.matches(source) {
-			route = table.Route
-			break
-		}
-	}
+	rule := tables.ruleFor(source)
+	route = rule.route()
 	if named = route.Name != ""; !named {
 		route.Name = source.Name
 	} else {
 		route.Name = placeholders(source).Replace(route.Name)
 	}
 	return route, named
+}
+
+func (tables Tables) ruleFor(source cdc.SourceTable) *Table {
+	for i := range tables {
+		if tables[i].matches(source) {
+			return &tables[i]
+		}
+	}
+	return &Table{}
+}
+
+func (t *Table) route() cdc.Route {
+	route := t.Route
+	route.Derivation = t.Query.Derivation()
+	return route
+}
+
+// NewDecoder returns a decoder that runs the rules' queries, if they have any, over what another decodes.
+func (tables Tables) NewDecoder(inner func(cdc.Router) cdc.Decoder, router cdc.Router) cdc.Decoder {
+	if !slices.ContainsFunc(tables, func(rule Table) bool { return rule.Query != nil }) {
+		return inner(router)
+	}
+	return transform.NewDecoder(inner, router, func(source cdc.SourceTable) *transform.Query { return tables.ruleFor(source).Query })
+}
+
+// formatsWithoutOldRows have updates, and never say what those have replaced.
+var formatsWithoutOldRows = []string{"upsert", "debezium-flattened", "debezium-mongodb"}
+
+// CheckQuery fails for what is wrong with the rule's query, if it has one, whatever messages of a format may come.
+// An error that has a place is a *flinksql.Error.
+func (t *Table) CheckQuery(format string) error {
+	if t.Query == nil {
+		return nil
+	} else if _, err := t.Query.Check(t.Route); err != nil || !slices.Contains(formatsWithoutOldRows, format) {
+		return err
+	}
+	return t.Query.CheckWithoutOldRows(t.Route)
 }
 
 func placeholders(source cdc.SourceTable) *strings.Replacer {
@@ -109,7 +145,15 @@ func (t *Table) listed() *cdc.Table {
 // declared returns the tables whose name, columns and key are all given.
 func (tables Tables) declared() (declared []*cdc.Table) {
 	for _, rule := range tables {
-		if rule.Skip || !rule.hasFixedName() || rule.Columns == nil || rule.Key == nil {
+		if rule.Skip || !rule.hasFixedName() || rule.Columns == nil {
+			continue
+		} else if rule.Query != nil {
+			// Its first changes tell of an error too.
+			if table, err := rule.Query.Check(rule.route()); err == nil && (rule.Query.Key != nil || len(rule.Key) > 0) {
+				declared = append(declared, table)
+			}
+			continue
+		} else if rule.Key == nil {
 			continue
 		}
 		table := &cdc.Table{Name: rule.Name, Columns: rule.listed().Columns, Policy: rule.Policy}
@@ -128,7 +172,11 @@ func (tables Tables) CheckAgrees(rule *Table) error {
 		if !rule.hasFixedName() || other.Name != rule.Name {
 			continue
 		}
-		if rule.Key != nil && other.Key != nil && !slices.EqualFunc(rule.Key, other.Key, strings.EqualFold) {
+		if !rule.hasSameQuery(&other) {
+			return fmt.Errorf("an earlier rule for table %s differs in its query, or in the `primary_key` or `metadata_columns` of that; "+
+				"use the same, or another `name`, or a pipeline for each with `shared_keys`", rule.Name)
+		}
+		if rule.Query == nil && rule.Key != nil && other.Key != nil && !slices.EqualFunc(rule.Key, other.Key, strings.EqualFold) {
 			return fmt.Errorf("an earlier rule gives table %s the key (%s); use the same, or another `name`",
 				rule.Name, strings.Join(other.Key, ", "))
 		}
@@ -147,17 +195,36 @@ func (tables Tables) CheckAgrees(rule *Table) error {
 	return nil
 }
 
+func (t *Table) hasSameQuery(other *Table) bool {
+	a, b := t.Query, other.Query
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Derivation() == b.Derivation() && reflect.DeepEqual(
+		[]any{a.Key, a.Columns, a.KeyIdentifies, a.Shared, a.Disjoint, t.Metadata}, []any{b.Key, b.Columns, b.KeyIdentifies, b.Shared, b.Disjoint, other.Metadata})
+}
+
 // CheckKey fails if the rule's key repeats a column, or names one that the rule does not list.
 func (t *Table) CheckKey() error {
+	if err := CheckKeyNames(t.Key); err != nil {
+		return err
+	}
 	listed := t.listed()
-	for i, name := range t.Key {
-		if name == "" {
-			return errors.New("a key column has no name; remove the comma too many")
-		}
+	for _, name := range t.Key {
 		if t.Columns != nil && listed.ColumnIndex(name) < 0 {
 			return fmt.Errorf("the key column %s is not among the columns; add it there, or correct its name", name)
 		}
-		if slices.ContainsFunc(t.Key[:i], func(earlier string) bool { return strings.EqualFold(earlier, name) }) {
+	}
+	return nil
+}
+
+// CheckKeyNames fails if a key repeats a column, or has one without a name.
+func CheckKeyNames(key []string) error {
+	for i, name := range key {
+		if name == "" {
+			return errors.New("a key column has no name; remove the comma too many")
+		}
+		if slices.ContainsFunc(key[:i], func(earlier string) bool { return strings.EqualFold(earlier, name) }) {
 			return fmt.Errorf("the key names %s twice; remove one", name)
 		}
 	}

@@ -1,0 +1,215 @@
+package transform
+
+import (
+	"cmp"
+	"slices"
+
+	"sidereal/cdc"
+	"sidereal/internal/expr"
+	"sidereal/internal/flinksql"
+)
+
+// program is a query compiled for one shape of the source.
+type program struct {
+	input, output *cdc.Table
+	branches      []branch
+	// untyped are the names that the shape lacks, and that stand for NULL.
+	untyped []*flinksql.Name
+	// sameKeys is set if all branches give a source row the same key.
+	sameKeys bool
+}
+
+type branch struct {
+	// conditions are those that the WHERE joins by AND, with the deterministic ones first.
+	conditions, results []term
+}
+
+// term is a compiled expression.
+type term struct {
+	*expr.Expr
+	at flinksql.Pos
+	// reads are its columns, typed or not, without the metadata.
+	reads names
+}
+
+// compile returns the program for a shape, whose target has the given key.
+func (t *table) compile(input *cdc.Table, key names) (*program, error) {
+	s, err := t.query.selection(t.surelyThere(namesOf(input.Columns)))
+	if err != nil {
+		return nil, err
+	}
+	p := &program{
+		input: input, output: &cdc.Table{Name: t.route.Name, Policy: t.route.Policy},
+		branches: make([]branch, len(t.query.Branches)), sameKeys: len(key) > 0,
+	}
+	for i, r := range s {
+		if isKey := key.has(r.name); isKey || !t.route.KeysOnly {
+			if err := t.addResult(p, r, i, isKey); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(p.output.Columns) == 0 && !t.route.KeysOnly && len(p.untyped) == 0 {
+		return nil, t.query.start().Errorf("the rows have no value to tell a column by; list them under `columns`")
+	}
+	for _, name := range key {
+		if p.output.Key = append(p.output.Key, p.output.ColumnIndex(name)); slices.Contains(p.output.Key, -1) {
+			return nil, errNoKeyResult(t.query, name, t.query.Key == nil)
+		}
+	}
+	filters := false
+	for i, b := range t.query.Branches {
+		if filters = filters || b.Where != nil; !t.route.KeysOnly {
+			if p.branches[i].conditions, err = t.compileConditions(p, b.Where); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// A format may say that a value which no row holds is NULL. Under a filter, it may be that of a row which was left out.
+	p.output.NullIfUnavailable = p.output.NullIfUnavailable || input.NullIfUnavailable && !filters
+	return p, nil
+}
+
+func (t *table) compileConditions(p *program, where flinksql.Expr) (conditions []term, err error) {
+	var fickle []term
+	for _, e := range conjunctsOf(where) {
+		if isNull(e) {
+			e = nullOf(e.Position(), cdc.Type{ID: cdc.Boolean})
+		}
+		condition, err := t.compileTerm(p, e, nil)
+		switch {
+		case err != nil:
+			return nil, err
+		case condition.Type().ID != cdc.Boolean:
+			return nil, e.Position().Errorf("a condition must be BOOLEAN, and this is %s; compare it with something", condition.Type())
+		case condition.Deterministic():
+			conditions = append(conditions, condition)
+		default:
+			fickle = append(fickle, condition)
+		}
+	}
+	return append(conditions, fickle...), nil
+}
+
+// addResult adds the column of the given number. As without a query, one that is passed on waits until it has a type.
+func (t *table) addResult(p *program, r result, number int, isKey bool) (err error) {
+	column, passed := cdc.Column{Name: r.name}, r.passes()
+	source := p.input.ColumnIndex(passed)
+	switch {
+	case t.query.Columns != nil:
+		column = t.query.Columns[number]
+	case passed != "" && source < 0 && !isKey && t.route.Columns == nil:
+		p.untyped = append(p.untyped, r.values[0].(*flinksql.Name))
+		return nil
+	case source >= 0:
+		column.Type, column.NotNull = p.input.Columns[source].Type, p.input.Columns[source].NotNull
+	default:
+		if column.Type, err = t.commonType(p, r); err != nil {
+			return err
+		}
+	}
+	if now, renamed := lookUp(t.route.Renames, r.name); renamed {
+		return r.values[0].Position().Errorf("`rename_columns` renames %s; use its new name here, %s", r.name, now)
+	}
+	to := &column.Type
+	if t.query.Columns == nil && (source >= 0 || len(r.values) == 1) {
+		to = nil
+	}
+	for i, e := range r.values {
+		value, err := t.compileTerm(p, e, to)
+		if err != nil {
+			return err
+		} else if isKey && !value.Deterministic() {
+			return e.Position().Errorf("the key column %s would differ each time, so a later change would miss its row; choose another key", r.name)
+		}
+		p.branches[i].results = append(p.branches[i].results, value)
+		p.sameKeys = p.sameKeys && (!isKey || flinksql.Format(e) == flinksql.Format(r.values[0]))
+	}
+	p.output.Columns = append(p.output.Columns, column)
+	return nil
+}
+
+// commonType returns the type that holds a result of every branch.
+func (t *table) commonType(p *program, r result) (common cdc.Type, err error) {
+	for _, e := range r.values {
+		if isNull(e) {
+			continue
+		}
+		value, err := t.compileTerm(p, e, nil)
+		if err != nil {
+			return common, err
+		}
+		wide, ok := value.Type(), true
+		if common.ID != 0 {
+			wide, ok = cdc.Widen(common, wide)
+		}
+		if !ok || common.ID != 0 && (common.ID == cdc.String) != (value.Type().ID == cdc.String) {
+			return common, e.Position().Errorf("column %s is %s here, and %s in an earlier branch; CAST one to the other", r.name, value.Type(), common)
+		}
+		if common = wide; common.ID == cdc.String && len(r.values) > 1 {
+			common.Precision = 0 // a value may be longer than its column's type says, and must not be cut
+		}
+	}
+	if common.ID == 0 {
+		return common, r.values[0].Position().Errorf("a bare NULL has no type; write CAST(NULL AS STRING), or the like")
+	}
+	return common, nil
+}
+
+// guesses are the types that are tried for a column that has only been NULL.
+var guesses = []cdc.Type{{ID: cdc.BigInt}, {ID: cdc.String}, {ID: cdc.Boolean}}
+
+// maxGuesses is all combinations for four such columns in one expression. Further ones go with the first four.
+const maxGuesses = 81
+
+// compileTerm compiles an expression, for a column of some type unless that is nil. Messages without a schema give
+// no type to a column that is NULL in all of them. Any type will do for it under which the expression makes sense.
+func (t *table) compileTerm(p *program, e flinksql.Expr, to *cdc.Type) (term, error) {
+	compiled := term{at: e.Position(), reads: t.withoutMetadata(columnsIn(e))}
+	var untyped names
+	if t.route.Columns == nil {
+		untyped = slices.DeleteFunc(columnsIn(e), func(column string) bool { return p.input.ColumnIndex(column) >= 0 })
+	}
+	var first error
+	for attempt := range maxGuesses {
+		typed := flinksql.ReplaceNames(e, func(name *flinksql.Name) flinksql.Expr {
+			i := untyped.index(name.Parts[0])
+			if i < 0 {
+				return name
+			} else if attempt == 0 {
+				p.untyped = append(p.untyped, name)
+			}
+			if to != nil && flinksql.Expr(name) == e {
+				return nullOf(name.Pos, *to)
+			}
+			return nullOf(name.Pos, guesses[attempt/[]int{1, 3, 9, 27}[i%4]%len(guesses)])
+		})
+		var err error
+		if to == nil {
+			compiled.Expr, err = expr.Compile(typed, p.input.Columns, t.query.Options)
+		} else {
+			compiled.Expr, err = expr.CompileAs(typed, *to, p.input.Columns, t.query.Options)
+		}
+		if err == nil || len(untyped) == 0 {
+			return compiled, err
+		}
+		first = cmp.Or(first, err)
+	}
+	return compiled, errUntyped(e.Position(), untyped[0], first)
+}
+
+func errUntyped(at flinksql.Pos, column string, cause error) error {
+	if placed, has := cause.(*flinksql.Error); has { //nolint:errorlint // it is to be said once
+		cause = placed.Err
+	}
+	return at.Errorf("no message has given column %s a value, and so a type (%w); correct its name, or give it a type under `types`", column, cause)
+}
+
+func isNull(e flinksql.Expr) bool {
+	literal, is := e.(*flinksql.Literal)
+	return is && literal.Kind == flinksql.NullLiteral
+}
+
+func nullOf(at flinksql.Pos, t cdc.Type) flinksql.Expr {
+	return &flinksql.Cast{Pos: at, Value: &flinksql.Literal{Pos: at, Kind: flinksql.NullLiteral}, To: flinksql.Type{Type: t}}
+}
