@@ -16,6 +16,8 @@ type Envelope struct {
 	Producer             []byte
 	SequenceID           *int64
 	SchemaVersion        []byte
+	// BatchSize counts the messages of its entry, and is 0 if that is no batch.
+	BatchSize int32
 	// Schema is the registry's description of that version, in JSON, or nil if it has none.
 	Schema []byte
 }

@@ -112,12 +112,3 @@ type MetadataColumn struct {
 	// Field is a key of MetadataFields.
 	Field string
 }
-
-// MetadataFields has the type of each thing that a MetadataColumn can hold.
-var MetadataFields = map[string]Type{
-	"kind": {ID: String, Precision: 2}, "database": {ID: String}, "schema": {ID: String}, "table": {ID: String},
-	"topic": {ID: String}, "partition": {ID: Int}, "message_id": {ID: String}, "key": {ID: String},
-	"properties":   {ID: Map, Key: &Type{ID: String}, Element: &Type{ID: String}},
-	"publish_time": {ID: TimestampLTZ, Precision: 3}, "event_time": {ID: TimestampLTZ, Precision: 3},
-	"source_time": {ID: TimestampLTZ, Precision: 3}, "source_position": {ID: String},
-}

@@ -31,9 +31,26 @@ type Message struct {
 	Properties map[string]string
 	// PublishTime and EventTime are Unix milliseconds, and 0 where unknown.
 	PublishTime, EventTime int64
-	// Envelope is nil unless the source was asked for it. Value is then the whole payload, and Schema is nil.
-	// It stays valid.
+	// Envelope is nil unless the source was asked for it. It stays valid.
 	Envelope *Envelope
+	// File is nil unless the message is from one.
+	File *File
+}
+
+// File describes a file as it was when it was opened.
+type File struct {
+	// Path is absolute.
+	Path     string
+	Size     int64
+	Modified time.Time
+}
+
+// Framing says where a file's messages end. The zero Framing is that of JSON.
+type Framing struct {
+	// Split, if set, returns a new bufio.SplitFunc that finds them.
+	Split func() func(data []byte, atEOF bool) (advance int, message []byte, err error)
+	// Binary leaves the file's bytes as they are. Otherwise it is text, in UTF-8 or UTF-16.
+	Binary bool
 }
 
 // WireSchema is one version of a topic's schema in a registry.
@@ -119,6 +136,12 @@ type Original struct {
 	// PublishTime and EventTime are as in a Message.
 	PublishTime int64 `json:"publish_time,omitempty"`
 	EventTime   int64 `json:"event_time,omitempty"`
+	// These are as in an Envelope, and set only for a job that reads with one.
+	KeyIsBase64 bool   `json:"key_is_base64,omitempty"`
+	NullPayload bool   `json:"null_payload,omitempty"`
+	Producer    []byte `json:"producer,omitempty"`
+	SequenceID  *int64 `json:"sequence_id,omitempty"`
+	BatchSize   int32  `json:"batch_size,omitempty"`
 }
 
 // LetterStore keeps a job's dead letters. It is safe for concurrent use.
@@ -153,6 +176,8 @@ type Range struct {
 	After Position
 	// Until is the last position that is wanted, or nil to follow the partition.
 	Until *Position
+	// Stop ends the range at the first message that it names, should that come before Until.
+	Stop End
 }
 
 // Reader delivers each message of its ranges once, in order within a partition, or fails: it never

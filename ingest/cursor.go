@@ -22,7 +22,9 @@ type cursor struct {
 	source    *pulsarSource
 	partition *cdc.Partition
 	until     *cdc.Position
-	ended     bool
+	// stop may bring until forward.
+	stop  cdc.End
+	ended bool
 	// taken is the last message handed on. seen is the last that this consumer has delivered, which
 	// is behind taken while unacknowledged messages come again.
 	taken, seen cdc.Position
@@ -139,6 +141,9 @@ func (c *cursor) advance(ctx context.Context, message pulsar.Message) (isNew boo
 	at := cdc.Position{Ledger: id.LedgerID(), Entry: id.EntryID(), Index: max(0, id.BatchIdx()), Partial: id.BatchIdx() < id.BatchSize()-1}
 	if index := message.Index(); index != nil {
 		at.Proof = int64(*index) + 1
+	}
+	if !c.stop.Never() {
+		c.noteStop(at, message.PublishTime())
 	}
 	return c.moveTo(ctx, at, message)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
 	"google.golang.org/protobuf/proto"
@@ -124,6 +125,9 @@ func (r *pulsarReader) passDiscarded(ctx context.Context, c *cursor, at cdc.Posi
 		if err != nil {
 			return nil, err
 		}
+	}
+	if empty != nil {
+		c.noteStop(at, time.UnixMilli(empty.PublishTime))
 	}
 	at.Proof = emptyProof
 	isNew, err := c.moveTo(ctx, at, nil)

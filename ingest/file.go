@@ -6,7 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
-	"path/filepath"
+	"regexp"
 	"sync"
 
 	"sidereal/cdc"
@@ -16,12 +16,21 @@ import (
 
 // FileConfig describes a job that reads files of messages, each on a line or pretty-printed.
 type FileConfig struct {
-	// Paths are read in order. Without a Folder, "-" is standard input.
+	// Paths are read in order, and a folder's files in the order of their names. Without a Folder, a reader takes "-"
+	// for standard input.
 	Paths []string
 	// Folder is where relative paths start. They name the files in the commit log, so it may move.
 	Folder string
 	// CSV is set for files whose messages are CSV records.
 	CSV bool
+	// Framing, if it has a Split, overrules CSV.
+	Framing cdc.Framing
+	// Pattern, if set, leaves out the files whose absolute paths it does not match.
+	Pattern *regexp.Regexp
+	// PartitionBy names columns that a file's folders give, as in day=2026-03-01. Each message has them for its key, as a
+	// JSON object. NullPartition is the value that stands for NULL.
+	PartitionBy   []string
+	NullPartition string
 	// LogPath is the file that holds the job's commit log.
 	LogPath string
 }
@@ -38,8 +47,12 @@ type fileSource struct {
 // Discover gives files the identity of the commit log, which vouches for their content. Under a new
 // log, a sink that remembers positions takes every line as new.
 func (s *fileSource) Discover(_ context.Context, job cdc.Subscriber) ([][]*cdc.Partition, error) {
-	partitions := make([]*cdc.Partition, len(s.Paths))
-	for i, path := range s.Paths {
+	paths, err := s.list()
+	if err != nil {
+		return nil, err
+	}
+	partitions := make([]*cdc.Partition, len(paths))
+	for i, path := range paths {
 		partitions[i] = &cdc.Partition{Name: path, Topic: path, Number: -1, Identity: job.ID(), File: true}
 	}
 	return [][]*cdc.Partition{partitions}, nil
@@ -76,9 +89,11 @@ func (s *fileSource) Close() error          { return nil }
 // fileReader reads its ranges one after another. A position's proof is a checksum of the messages so far.
 type fileReader struct {
 	FileConfig
-	ranges  []cdc.Range
-	file    *os.File
+	ranges []cdc.Range
+	file   *os.File
+	// One of lines and blocks is set while a file is open.
 	lines   *bufio.Scanner
+	blocks  *avroFile
 	message cdc.Message
 	// spread holds a message of several lines.
 	spread []byte
@@ -95,7 +110,7 @@ func (r *fileReader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message,
 			return nil, err
 		}
 		stretch := r.ranges[0]
-		if r.lines == nil {
+		if r.lines == nil && r.blocks == nil {
 			if err := r.open(stretch); err != nil {
 				return nil, err
 			}
@@ -115,20 +130,9 @@ func (r *fileReader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message,
 
 // open moves to the start of a range, and checks that the messages before it are those that were read.
 func (r *fileReader) open(stretch cdc.Range) (err error) {
-	input := os.Stdin
-	if path := stretch.Partition.Name; path != "-" || r.Folder != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.Folder, path)
-		}
-		if r.file, err = os.Open(path); err != nil {
-			return fault.Setup(err)
-		}
-		input = r.file
+	if err := r.openFile(stretch.Partition); err != nil {
+		return err
 	}
-	r.lines = bufio.NewScanner(textfile.UTF8(input))
-	r.lines.Buffer(make([]byte, 0, 64<<10), maxMessageBytes)
-	r.lines.Split(textfile.ScanLines)
-	r.message = cdc.Message{Partition: stretch.Partition}
 	for found := true; found && r.message.Position.Entry < stretch.After.Entry; {
 		if found, err = r.scan(); err != nil {
 			return err
@@ -141,6 +145,46 @@ func (r *fileReader) open(stretch cdc.Range) (err error) {
 	return nil
 }
 
+// openFile stands before a file's first message, and gives the message all that those of one file share.
+func (r *fileReader) openFile(partition *cdc.Partition) (err error) {
+	r.message = cdc.Message{Partition: partition}
+	var input io.Reader = os.Stdin
+	if partition.Name != "-" || r.Folder != "" {
+		path := r.locate(partition.Name)
+		if r.file, err = os.Open(path); err != nil {
+			return fault.Setup(err)
+		}
+		info, err := r.file.Stat()
+		if err != nil {
+			return fault.Setup(err)
+		}
+		r.message.File = &cdc.File{Path: path, Size: info.Size(), Modified: info.ModTime()}
+		if r.message.Key, err = r.partitionKey(path); err != nil {
+			return err
+		}
+		if input, err = decompressed(r.file); err != nil {
+			return err
+		}
+	}
+	buffered := bufio.NewReader(input)
+	if start, _ := buffered.Peek(len(avroMagic)); string(start) == avroMagic && !r.Framing.Binary { // a failure comes back with the first read
+		if r.blocks, err = openAvroFile(buffered); err != nil {
+			return fault.Setupf("file %s: cannot read its Avro header: %w", partition.Name, err)
+		}
+		r.message.Schema = r.blocks.schema
+		return nil
+	}
+	if input = buffered; !r.Framing.Binary {
+		input = textfile.UTF8(input)
+	}
+	r.lines = bufio.NewScanner(input)
+	r.lines.Buffer(make([]byte, 0, 64<<10), maxMessageBytes)
+	if r.lines.Split(textfile.ScanLines); r.Framing.Split != nil {
+		r.lines.Split(r.Framing.Split())
+	}
+	return nil
+}
+
 func (r *fileReader) Acknowledge(context.Context, cdc.Positions) error { return nil }
 
 func (r *fileReader) Shed() {}
@@ -149,5 +193,5 @@ func (r *fileReader) Close() {
 	if r.file != nil {
 		_ = r.file.Close()
 	}
-	r.file, r.lines = nil, nil
+	r.file, r.lines, r.blocks = nil, nil, nil
 }

@@ -29,7 +29,7 @@ func (s *fileSource) Originals(ctx context.Context, partition *cdc.Partition, at
 		case err != nil:
 			return err
 		case message.Position == at[0]:
-			if err := take(at[0], &cdc.Original{Payload: message.Value, Properties: message.Properties}); err != nil {
+			if err := take(at[0], &cdc.Original{Key: message.Key, Payload: message.Value, Properties: message.Properties}); err != nil {
 				return err
 			}
 			at = at[1:]
@@ -39,7 +39,13 @@ func (s *fileSource) Originals(ctx context.Context, partition *cdc.Partition, at
 }
 
 func (s *fileSource) Revive(_ context.Context, partition *cdc.Partition, at cdc.Position, original *cdc.Original) (*cdc.Message, error) {
-	return &cdc.Message{Partition: partition, Position: at, Value: original.Payload, Properties: original.Properties}, nil
+	// A letter outlives its file, whose absence shows only in what needs it: an Avro schema, or a column about the file.
+	reader := &fileReader{FileConfig: s.FileConfig}
+	defer reader.Close()
+	_ = reader.openFile(partition)
+	m := reader.message
+	m.Position, m.Key, m.Value, m.Properties = at, original.Key, original.Payload, original.Properties
+	return &m, nil
 }
 
 // OpenLetters has nothing to check: the commit log is in the same folder.

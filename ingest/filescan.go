@@ -17,7 +17,11 @@ const maxMessageBytes = 64 << 20
 // scan moves to a file's next message, whose position is its last line.
 func (r *fileReader) scan() (found bool, err error) {
 	at, gather := &r.message.Position, r.gatherJSON
-	if r.spread = r.spread[:0]; r.CSV {
+	if r.blocks != nil {
+		return r.scanBlock()
+	} else if r.spread = r.spread[:0]; r.Framing.Split != nil {
+		gather = r.gatherFramed
+	} else if r.CSV {
 		gather = r.gatherCSV
 		if at.Proof != 0 && r.message.Properties == nil {
 			r.message.Properties = map[string]string{cdc.FirstRecordProperty: string(r.message.Value)}
@@ -31,13 +35,44 @@ func (r *fileReader) scan() (found bool, err error) {
 	case errors.Is(err, bufio.ErrTooLong), len(r.spread) > maxMessageBytes:
 		return false, blame(at.Entry+1, "the message is longer than %d MiB", maxMessageBytes>>20)
 	case found:
-		at.Proof = 1<<32 | int64(crc32.Update(uint32(at.Proof), crc32.IEEETable, r.message.Value))
+		r.extendProof()
 		return true, nil
 	case err == nil && unfinished != "":
 		return false, blame(at.Entry, "the file ends within %s", unfinished)
-	default:
-		return false, fault.Setup(err)
+	case err != nil:
+		return false, fault.Setupf("file %s: %w", r.message.Partition.Name, err)
 	}
+	return false, nil
+}
+
+// extendProof leaves out a line break at the message's end, which a file's last line gets when more are added.
+func (r *fileReader) extendProof() {
+	at, value := &r.message.Position, r.message.Value
+	if r.Framing.Split != nil {
+		value = bytes.TrimRight(value, "\r\n")
+	}
+	at.Proof = 1<<32 | int64(crc32.Update(uint32(at.Proof), crc32.IEEETable, value))
+}
+
+// scanBlock counts an Avro file's blocks as its lines.
+func (r *fileReader) scanBlock() (found bool, err error) {
+	if r.message.Value, err = r.blocks.next(); err != nil {
+		return false, fault.Setupf("file %s, block %d: %w", r.message.Partition.Name, r.message.Position.Entry+1, err)
+	} else if r.message.Value == nil {
+		return false, nil
+	}
+	r.message.Position.Entry++
+	r.extendProof()
+	return true, nil
+}
+
+// gatherFramed takes what the format's own function has found.
+func (r *fileReader) gatherFramed() (found bool, unfinished string) {
+	if found = r.nextLine(); found {
+		r.message.Value = r.lines.Bytes()
+		r.message.Position.Entry += int64(bytes.Count(bytes.TrimSuffix(r.message.Value, []byte("\n")), []byte("\n")))
+	}
+	return found, ""
 }
 
 func (r *fileReader) nextLine() bool {

@@ -60,11 +60,20 @@ func (s *pulsarSource) Originals(ctx context.Context, partition *cdc.Partition, 
 			return false, fault.Passing(fmt.Errorf("%s was not delivered", partition.Locate(wanted)))
 		}
 		at = at[1:]
-		return len(at) > 0, take(wanted, &cdc.Original{
+		original := &cdc.Original{
 			Key: []byte(message.Key()), OrderingKey: []byte(message.OrderingKey()), Payload: message.Payload(),
 			Properties: message.Properties(), SchemaVersion: message.SchemaVersion(),
 			PublishTime: message.PublishTime().UnixMilli(), EventTime: max(0, message.EventTime().UnixMilli()),
-		})
+		}
+		if s.Envelopes {
+			e, err := envelopeOf(message, wanted)
+			if err != nil {
+				return false, fmt.Errorf("%s: %w", partition.Locate(wanted), err)
+			}
+			original.KeyIsBase64, original.NullPayload, original.BatchSize = e.KeyIsBase64, e.NullPayload, e.BatchSize
+			original.Producer, original.SequenceID = e.Producer, e.SequenceID
+		}
+		return len(at) > 0, take(wanted, original)
 	})
 }
 

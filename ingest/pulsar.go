@@ -44,7 +44,9 @@ type PulsarConfig struct {
 	AcceptLoss bool
 	// Verbatim gives each message its Envelope, and leaves its payload whole, whatever its schema.
 	Verbatim bool
-	Logger   *slog.Logger
+	// Envelopes gives each message its Envelope, but for the schema, and changes nothing else.
+	Envelopes bool
+	Logger    *slog.Logger
 }
 
 type pulsarSource struct {
@@ -68,7 +70,7 @@ func NewPulsar(config PulsarConfig) (cdc.Source, error) {
 	handshakes := newHandshakes(config.URL, admin.credentials)
 	logger := pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{config.Logger.Handler()}))
 	guard := discardGuard{Logger: handshakeLogger{Logger: logger, handshakes: handshakes}, consumers: &sync.Map{}}
-	if config.Verbatim {
+	if config.Verbatim || config.Envelopes {
 		guard.Logger = envelope.Tap{Logger: guard.Logger}
 	}
 	client, err := pulsar.NewClient(pulsar.ClientOptions{

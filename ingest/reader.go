@@ -85,13 +85,13 @@ func (s *pulsarSource) NewReader() cdc.Reader {
 }
 
 func (r *pulsarReader) Add(ctx context.Context, stretch cdc.Range) error {
-	c := &cursor{source: r.source, partition: stretch.Partition, until: stretch.Until, taken: stretch.After, committed: stretch.After}
+	c := &cursor{source: r.source, partition: stretch.Partition, until: stretch.Until, stop: stretch.Stop, taken: stretch.After, committed: stretch.After}
 	r.source.cursors.Add(1)
 	c.discards.nudge = r.nudges
 	r.mutex.Lock()
 	r.cursors[c.partition.Name] = c
 	r.mutex.Unlock()
-	if c.until != nil {
+	if c.until != nil || !c.stop.Time.IsZero() {
 		r.startIdleChecks()
 	}
 	r.unended++
@@ -128,7 +128,7 @@ func (r *pulsarReader) noteAcceptedLoss(c *cursor) {
 
 // noteEnd ends a cursor that has seen the last position of its range.
 func (r *pulsarReader) noteEnd(c *cursor) {
-	if c.until != nil && !c.ended && covers(c.seen, *c.until) {
+	if c.noteLastEntry(); c.until != nil && !c.ended && covers(c.seen, *c.until) {
 		c.ended = true
 		r.unended--
 	}
@@ -250,7 +250,7 @@ func (r *pulsarReader) checkIdle(ctx context.Context, c *cursor) (err error) {
 		if isNext, err = c.isNext(ctx, at); isNext {
 			r.due = c
 		}
-	} else if c.until != nil {
+	} else if err = c.notePastStop(ctx); err == nil && c.until != nil {
 		err = c.skipToEnd(ctx)
 		r.noteEnd(c)
 	}
@@ -273,6 +273,12 @@ func (r *pulsarReader) convert(ctx context.Context, c *cursor, received content)
 			return nil, err
 		}
 		return m, nil
+	}
+	if r.source.Envelopes {
+		var err error
+		if m.Envelope, err = envelopeOf(received, m.Position); err != nil {
+			return nil, fault.Setupf("%s cannot be read: %w", c.partition.Locate(m.Position), err)
+		}
 	}
 	if version := received.SchemaVersion(); c.schema == nil || !bytes.Equal(version, c.schemaVersion) {
 		schema, err := r.source.schemas.get(ctx, c.partition, version)

@@ -267,11 +267,18 @@ func (x *sampler) windowOf(partition *cdc.Partition, ledgers *storage) window {
 	}
 	after, err := ledgers.acknowledged(x.subscription())
 	if err != nil { // the job is new
-		named := cmp.Or(x.Start.Messages[partition.Name], x.Start.Messages[""])
-		if after = wholeEntry(named.Ledger, named.Entry-1); x.Start.Latest {
+		start := x.Start
+		standing, subscribed := ledgers.standing(start.Subscription)
+		if !subscribed && start.Otherwise != nil {
+			start = *start.Otherwise
+		}
+		named := cmp.Or(start.Messages[partition.Name], start.Messages[""], *cmp.Or(start.From, &cdc.Position{}))
+		if after = wholeEntry(named.Ledger, named.Entry-1); subscribed {
+			after = standing
+		} else if start.Latest {
 			after = w.last
-		} else if !x.Start.Time.IsZero() {
-			w.passed = func(publishTime int64) bool { return publishTime < x.Start.Time.UnixMilli() }
+		} else if !start.Time.IsZero() {
+			w.passed = func(publishTime int64) bool { return publishTime < start.Time.UnixMilli() }
 			return w
 		}
 	}

@@ -12,10 +12,12 @@ import (
 
 // Sample reads the start of each file, whatever has been loaded.
 func (s *fileSource) Sample(ctx context.Context, r *survey.Report, request survey.Request) *survey.Sample {
-	sample := &survey.Sample{Listed: true}
-	for _, path := range s.Paths {
-		share := min(request.PerPartition, max(1, request.Messages/len(s.Paths)))
-		messages, err := s.sampleFile(ctx, path, share, request.Bytes/len(s.Paths))
+	sample := &survey.Sample{}
+	paths, err := s.list()
+	sample.Listed = !r.Fail("files", err, "correct `paths`")
+	for _, path := range paths {
+		share := min(request.PerPartition, max(1, request.Messages/len(paths)))
+		messages, err := s.sampleFile(ctx, path, share, request.Bytes/len(paths))
 		sample.Topics = append(sample.Topics, survey.Topic{Name: path, Partitions: 1, Messages: messages, Skipped: r.Fail("file "+path, err, "mend the file")})
 	}
 	return sample

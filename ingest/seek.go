@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"net/url"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
@@ -20,6 +22,10 @@ func (s *pulsarSource) Locate(ctx context.Context, partition *cdc.Partition, sta
 	}
 	end := cdc.Position(storage.LastConfirmedEntry)
 	switch {
+	case start.Subscription != "":
+		return s.locateSubscription(ctx, partition, storage, start.Subscription)
+	case start.From != nil:
+		return storage.beforeNext(wholeEntry(start.From.Ledger, start.From.Entry-1)), nil
 	case start.Latest || len(storage.Ledgers) == 0 && len(start.Messages) == 0:
 		return end, nil
 	case start.Earliest():
@@ -35,6 +41,41 @@ func (s *pulsarSource) Locate(ctx context.Context, partition *cdc.Partition, sta
 		return before, nil
 	}
 	return end, nil
+}
+
+// locateSubscription only reads where another's subscription stands. A partition that was added since that was last
+// used lacks it, and is read from its start.
+func (s *pulsarSource) locateSubscription(ctx context.Context, partition *cdc.Partition, stored *storage, name string) (cdc.Position, error) {
+	if acknowledged, found := stored.standing(name); found {
+		return stored.beforeNext(acknowledged), nil
+	}
+	if partition.Number > 0 {
+		first, err := s.admin.storage(ctx, partition.Topic+"-partition-0")
+		if err != nil {
+			return cdc.Position{}, err
+		} else if _, found := first.standing(name); found {
+			return stored.beforeNext(wholeEntry(-1, -1)), nil
+		}
+	}
+	return cdc.Position{}, fault.Setupf("%w of %s has the name %q", cdc.ErrNoSubscription, partition.Name, name)
+}
+
+// standing is acknowledged for a subscription whose name the broker may have escaped.
+func (s *storage) standing(subscription string) (_ cdc.Position, found bool) {
+	for escaped, cursor := range s.Cursors {
+		if name, _ := url.QueryUnescape(escaped); name == subscription {
+			return cdc.Position(cursor.MarkDeletePosition), true
+		}
+	}
+	return cdc.Position{}, false
+}
+
+// beforeNext returns the position just before the first entry that follows any position, or else the end.
+func (s *storage) beforeNext(after cdc.Position) cdc.Position {
+	for next := range s.entriesBetween(after, cdc.Position{Ledger: math.MaxInt64}) {
+		return wholeEntry(next.Ledger, next.Entry-1)
+	}
+	return cdc.Position(s.LastConfirmedEntry)
 }
 
 // Opens goes by the version of the partition's list of ledgers. Adding a ledger counts one, and so does trimming

@@ -33,6 +33,18 @@ func (s *pulsarSource) addEnvelope(ctx context.Context, m *cdc.Message, received
 	return nil
 }
 
+// envelopeOf returns the envelope of a message that a tapped client has delivered, or what a dead letter has kept of it.
+func envelopeOf(received content, at cdc.Position) (*cdc.Envelope, error) {
+	if letter, isLetter := received.(revived); isLetter {
+		o := letter.original
+		return &cdc.Envelope{
+			Key: o.Key, KeyIsBase64: o.KeyIsBase64, NullPayload: o.NullPayload, Producer: o.Producer, SequenceID: o.SequenceID, BatchSize: o.BatchSize,
+		}, nil
+	}
+	e, _, err := envelope.Open(received.(pulsar.Message).ProducerName(), at.Index)
+	return e, err
+}
+
 // describeSchema returns the admin API's own words, whatever the schema's type. One that the registry has lost is
 // no reason to lose its messages too.
 func (s *pulsarSource) describeSchema(ctx context.Context, partition *cdc.Partition, version []byte) ([]byte, error) {

@@ -89,6 +89,7 @@ var samples = map[string][]string{
 	"upsert":             {`{"n":1}`},
 	"json":               {`[{"id":1,"n":{"a":1}},{"id":2}]`},
 	"csv":                {"id;n\n1;\"2\"\n"},
+	"raw":                {"é\x00"},
 	"avro":               {`{"id":1}`},
 	"debezium-avro":      {insert(`{"id":1}`)},
 	"auto":               {insert(`{"id":1}`), pulsarIOCanal},

@@ -45,6 +45,7 @@ var carriers = map[string]func(value string) string{
 	"upsert":         rowWith,
 	"json":           func(v string) string { return "[" + rowWith(v) + "]" },
 	"avro":           rowWith,
+	"raw":            func(v string) string { return v },
 	"csv":            func(v string) string { return "id,v\n7351," + v },
 }
 
@@ -64,7 +65,8 @@ func refusalsOfMarked(t *testing.T) map[string][]string {
 	said := map[string][]string{}
 	try := func(kind, name string, route cdc.Route, messages ...cdc.Message) {
 		var log bytes.Buffer
-		s := configured(t, format.Config{Name: name, Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: withoutTime}))}, route)
+		name, values, _ := strings.Cut(name, " as ")
+		s := configured(t, format.Config{Name: name, Values: values, Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: withoutTime}))}, route)
 		for _, m := range messages {
 			if s.entry = 0; m.Key == nil {
 				m.Key = []byte(`{"id":7351}`)
@@ -98,6 +100,14 @@ func refusalsOfMarked(t *testing.T) map[string][]string {
 		for _, other := range carriers {
 			whole := other(`"x7351"`)
 			try(name, name, cdc.Route{}, cdc.Message{Value: []byte(whole)}, cdc.Message{Value: []byte(whole[:len(whole)-1])})
+		}
+	}
+	for _, columnType := range everyType {
+		try("raw", "raw", declare(t, "v "+columnType), marked(carriers["raw"])...)
+		for _, name := range []string{"json", "canal-json", "csv"} {
+			for _, reading := range []string{name + " as " + format.Flink, name + " as " + format.FlinkLossy} {
+				try(reading, reading, declare(t, "id INT, v "+columnType, "id"), marked(carriers[name])...)
+			}
 		}
 	}
 	for _, wire := range wireFields {

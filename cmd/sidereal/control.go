@@ -66,7 +66,7 @@ Without --yes it only says what it would do.
 		Example: `  sidereal rewind pipeline.yaml --to 2026-03-01T08:00:00Z
   sidereal rewind pipeline.yaml --sink starrocks --topic shop.orders --to earliest --yes`,
 	})
-	command.Flags().StringVar(&flags.to, "to", "", "earliest, a time with its zone, or a message id: the first `POSITION` to read again")
+	command.Flags().StringVar(&flags.to, "to", "", "earliest, a time with its zone, a message id, or subscription:NAME: the first `POSITION` to read again")
 	command.Flags().StringSliceVar(&flags.Topics, "topic", nil, "only these topics or partitions")
 	_ = command.MarkFlagRequired("to")
 	return command

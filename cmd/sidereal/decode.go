@@ -154,7 +154,7 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *decodeFlags) decodeFile(ctx context.Context, path string, decoder cdc.Decoder, emit func([]*cdc.Changes) error) error {
-	reader := ingest.NewFiles(ingest.FileConfig{CSV: f.Name == "csv"}).NewReader()
+	reader := ingest.NewFiles(ingest.FileConfig{CSV: f.Name == "csv", Framing: f.Framing()}).NewReader()
 	defer reader.Close()
 	err := reader.Add(ctx, cdc.Range{Partition: &cdc.Partition{Name: path, Topic: path, Number: -1, File: true}})
 	for err == nil {

@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"strings"
 
+	"sidereal/cdc/format"
 	"sidereal/ingest"
 	"sidereal/internal/plan"
 )
@@ -17,12 +18,14 @@ func readSource(s *section, p *plan.Pipeline) {
 	pulsar, file := s.get("pulsar"), s.get("file")
 	if pulsar.given() {
 		settings := pulsar.section()
-		p.Pulsar, p.Start = readPulsar(settings), readStart(settings.get("start"))
+		p.Pulsar, p.Start, p.Stop = readPulsar(settings), readStart(settings.get("start")), readStop(settings.get("stop"))
 	}
 	if file.given() {
 		p.Files = readFiles(file.section())
 	}
-	p.Format = readFormat(s)
+	if p.Format = readFormat(s); p.Files != nil {
+		settleFileKeys(s, p)
+	}
 	if pulsar.given() == file.given() {
 		s.fail("give exactly one of `pulsar` and `file`")
 	}
@@ -51,16 +54,23 @@ func readPulsar(s *section) *ingest.PulsarConfig {
 		return config
 	}
 	namespace, expression := splitTopic(pattern)
-	parsed, err := syntax.Parse(expression, syntax.Perl)
-	if err == nil {
-		// Printing it again closes what would swallow the anchor, such as a \Q without its \E.
-		config.Namespace = namespace
-		config.Pattern, err = regexp.Compile("^(?:" + parsed.String() + ")$")
-	}
+	var err error
+	config.Namespace = namespace
+	config.Pattern, err = compileWhole(expression)
 	if err != nil {
 		pattern.fail("%v; write a regular expression, as in shop\\..*", err)
 	}
 	return config
+}
+
+// compileWhole returns a regular expression that matches only whole texts.
+func compileWhole(expression string) (*regexp.Regexp, error) {
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	// Printing it again closes what would swallow the anchor, such as a \Q without its \E.
+	return regexp.Compile("^(?:" + parsed.String() + ")$")
 }
 
 var topicSyntax = regexp.MustCompile(`^(?:(?:persistent://)?([-=:.\w]+/[-=:.\w]+)/)?([^/]+)$`)
@@ -85,12 +95,24 @@ func readFiles(s *section) *plan.Files {
 			path := filepath.Clean(v.filled(""))
 			if info, err := os.Stat(v.beside(path)); err != nil {
 				v.fail("%s; a relative path starts at the config's folder", strings.TrimPrefix(err.Error(), "stat "))
-			} else if !info.Mode().IsRegular() {
-				v.fail("%s is not a plain file; list the files one by one", path)
+			} else if !info.Mode().IsRegular() && !info.IsDir() {
+				v.fail("%s is neither a plain file nor a folder; name one of those", path)
 			}
 			return path
 		}),
-		Folder:   s.beside("."),
-		StateDir: s.beside(s.get("state_dir").filled(".sidereal")),
+		Folder:        s.beside("."),
+		Pattern:       s.get("pattern").wholeMatch(),
+		PartitionBy:   s.get("partition_by").list(func(v value) string { return v.filled("") }),
+		NullPartition: s.get("null_partition").text("__DEFAULT_PARTITION__"),
+		StateDir:      s.beside(s.get("state_dir").filled(".sidereal")),
+	}
+}
+
+// settleFileKeys has the columns of partition folders read as a message key, which files otherwise lack.
+func settleFileKeys(s *section, p *plan.Pipeline) {
+	if p.Format.Key != nil {
+		s.get("key").fail("files have no message keys; remove this")
+	} else if p.Files.PartitionBy != nil {
+		p.Format.Key = &format.Config{Name: "json", Fields: p.Files.PartitionBy}
 	}
 }

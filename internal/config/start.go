@@ -12,12 +12,22 @@ import (
 	"sidereal/cdc"
 )
 
-// readStart takes what ParseStart does, or a mapping of partitions to message ids.
+// readStart takes what ParseStart does, a mapping of partitions to message ids, or a subscription with what holds otherwise.
 func readStart(v value) (start cdc.Start) {
 	if v.isEmpty() || v.node.Kind != yaml.MappingNode {
 		start, err := ParseStart(v.filled("earliest"))
 		v.check(err)
 		return start
+	}
+	for key, node := range v.pairs {
+		if strings.EqualFold(key.Value, "subscription") && !messageID.MatchString(node.Value) { // or it is a topic's name
+			s := v.section()
+			start.Subscription = s.get("subscription").required("flink-orders").filled("")
+			if otherwise := s.get("otherwise"); !otherwise.isEmpty() {
+				start.Otherwise = new(readStart(otherwise))
+			}
+			return start
+		}
 	}
 	start.Messages = cdc.Positions{}
 	for key, node := range v.pairs {
@@ -30,8 +40,32 @@ func readStart(v value) (start cdc.Start) {
 	return start
 }
 
-// ParseStart reads earliest, latest, a time with its zone, or a message id.
+// readStop takes never, latest, a time with its zone, or an entry's id.
+func readStop(v value) cdc.End {
+	text := v.filled("never")
+	if strings.EqualFold(text, "never") {
+		return cdc.End{}
+	}
+	start, err := ParseStart(text)
+	if id, isID := start.Messages[""]; isID && id.Index == 0 {
+		return cdc.End{Entry: &id}
+	} else if err != nil || !start.Latest && start.Time.IsZero() {
+		v.fail("%q is not possible; use never, latest, a time such as 2026-03-01T08:00:00Z, or a message id as ledger:entry", text)
+	}
+	return cdc.End{Latest: start.Latest, Time: start.Time}
+}
+
+// ParseStart reads earliest, latest, a time with its zone, a message id, from:ID or subscription:NAME.
 func ParseStart(text string) (cdc.Start, error) {
+	switch word, rest, _ := strings.Cut(strings.TrimSpace(text), ":"); strings.ToLower(word) {
+	case "subscription":
+		if name := strings.TrimSpace(rest); name != "" {
+			return cdc.Start{Subscription: name}, nil
+		}
+	case "from":
+		id, err := parseMessageID(strings.TrimSpace(rest))
+		return cdc.Start{From: &cdc.Position{Ledger: id.Ledger, Entry: id.Entry}}, err
+	}
 	text = strings.ToUpper(strings.TrimSpace(text))
 	if text == "EARLIEST" || text == "LATEST" {
 		return cdc.Start{Latest: text == "LATEST"}, nil
@@ -51,7 +85,7 @@ func ParseStart(text string) (cdc.Start, error) {
 		return cdc.Start{}, fmt.Errorf("%q is no time with a zone; write it as in 2026-03-01T08:00:00Z or 2026-03-01T09:00:00+01:00", text)
 	}
 	return cdc.Start{}, fmt.Errorf("%q is not possible; use earliest, latest, a time such as 2026-03-01T08:00:00Z, "+
-		"or a message id as ledger:entry", strings.ToLower(text))
+		"a message id as ledger:entry, or subscription:NAME", strings.ToLower(text))
 }
 
 // messageID is ledger:entry, then what Pulsar prints: the partition, and the index in a batch.

@@ -35,7 +35,7 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 		if err := t.journal.append(ctx, record{Subscribed: subscribed}); err != nil {
 			return nil, err
 		}
-		if from, err = t.agreedStart(ctx); err != nil {
+		if from, err = t.agreedStart(ctx, t.Start); err != nil {
 			return nil, err
 		}
 	}
@@ -71,14 +71,18 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 }
 
 // agreedStart makes `latest` mean the moment of the first look, also for a shard or a try that comes later.
-func (t *term) agreedStart(ctx context.Context) (cdc.Start, error) {
-	if !t.Start.Latest {
-		return t.Start, nil
+func (t *term) agreedStart(ctx context.Context, start cdc.Start) (cdc.Start, error) {
+	if start.Otherwise != nil {
+		otherwise, err := t.agreedStart(ctx, *start.Otherwise)
+		start.Otherwise = &otherwise
+		return start, err
+	} else if !start.Latest {
+		return start, nil
 	}
 	now := time.Now().UTC().Format(time.RFC3339Nano)
 	first, err := t.establish(ctx, "time of the latest start", now, false)
 	if err != nil || first == now {
-		return t.Start, err
+		return start, err
 	}
 	at, err := time.Parse(time.RFC3339Nano, first)
 	return cdc.Start{Time: at}, err
@@ -86,10 +90,18 @@ func (t *term) agreedStart(ctx context.Context) (cdc.Start, error) {
 
 func (t *term) seekStart(ctx context.Context, partition *cdc.Partition, from cdc.Start) (cdc.Position, error) {
 	start, err := t.Source.Locate(ctx, partition, from)
-	if errors.Is(err, cdc.ErrNoMessage) {
+	if errors.Is(err, cdc.ErrNoSubscription) && from.Otherwise != nil {
+		t.Logger.Warn("not going on from another's subscription, as the topic has none of that name", "topic", partition.Name, "subscription", from.Subscription)
+		return t.seekStart(ctx, partition, *from.Otherwise)
+	} else if errors.Is(err, cdc.ErrNoSubscription) {
+		return start, fmt.Errorf("`start`: %w; correct it, or say what holds then, as in {subscription: %s, otherwise: earliest}", err, from.Subscription)
+	} else if errors.Is(err, cdc.ErrNoMessage) {
 		return start, fmt.Errorf("`start`: %w; name a message of each partition, as in {orders-partition-0: \"12:345\", orders-partition-1: \"14:7\"}, or give a time", err)
 	} else if err != nil {
 		return start, err
+	}
+	if from.Subscription != "" {
+		t.Logger.Info("going on from another's subscription, which stays as it is", "topic", partition.Name, "subscription", from.Subscription, "after", spell(start))
 	}
 	return start, t.Source.Seek(ctx, partition, start)
 }

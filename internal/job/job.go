@@ -33,6 +33,8 @@ type Job struct {
 	KeepsHistory bool
 	// Start is where a new job begins to read.
 	Start cdc.Start
+	// Stop is where reading ends. Its Latest is left to UntilCaughtUp.
+	Stop cdc.End
 	// Reach, if set, may have a new partition begin elsewhere than at its subscription, where Start says nothing.
 	Reach func(ctx context.Context, partition *cdc.Partition, subscribed cdc.Position) (cdc.Position, error)
 	// Declared are the tables whose shape is known before any message.

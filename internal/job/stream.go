@@ -125,7 +125,7 @@ func (s *stream) takeUpPartitions(ctx context.Context) error {
 		if err := s.awaitRecovery(ctx, partition.Name); err != nil {
 			return err
 		}
-		stretch := cdc.Range{Partition: partition}
+		stretch := cdc.Range{Partition: partition, Stop: s.Stop}
 		stretch.After, _ = s.journal.position(partition.Name)
 		if until, bounded := s.until[partition.Name]; bounded {
 			stretch.Until = &until

@@ -28,6 +28,7 @@ type Pipeline struct {
 	Pulsar *ingest.PulsarConfig
 	Files  *Files
 	Start  cdc.Start
+	Stop   cdc.End
 	Format format.Config
 	Tables Tables
 	// DeadLetters binds each of the jobs.
@@ -58,7 +59,7 @@ func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, 
 // JobWithoutSink returns a job that can only take orders. The pipeline need not have that kind of sink any more.
 func (p *Pipeline) JobWithoutSink(ctx context.Context, kind string, env Environment) (*job.Job, error) {
 	j, err := p.newJob(p.Name+"-"+kind, kind, env)
-	if err == nil && sinkKindOf(kind).readsLake && cmp.Or(p.Lake, p.below) != nil && p.Pulsar != nil {
+	if err == nil && sinkKindOf(kind).readsLake && cmp.Or(p.Lake, p.below) != nil && p.Pulsar != nil && p.Stop.Never() {
 		// A lake that cannot be opened is for its own job to report, and must not block an order to this one.
 		if lake, err := p.openLake(ctx, env); err == nil {
 			tiers.Extend(j, lake)
@@ -81,7 +82,7 @@ func (p *Pipeline) openLake(ctx context.Context, env Environment) (*tiers.Lake, 
 func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err error) {
 	j = &job.Job{
 		Name: name, Route: p.Tables.Route, Declared: p.Tables.declared(),
-		Start: p.Start, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
+		Start: p.Start, Stop: p.Stop, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
 	}
 	sinkKindOf(kind).shape(j)
 	if env.Shard.Count > 0 {

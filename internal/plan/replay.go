@@ -29,7 +29,7 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	r.Lake.Table = table
 	// The job is like the pipeline's own, with its own subscription, commit log and dead letters.
 	own := *p
-	own.Start, own.Pulsar = cdc.Start{}, new(*p.Pulsar)
+	own.Start, own.Stop, own.Pulsar = cdc.Start{}, cdc.End{}, new(*p.Pulsar)
 	own.Pulsar.LetterTopic = ""
 	var errs [4]error
 	r.Owner, errs[0] = p.newJob(p.Name+"-"+starRocksSink, starRocksSink, env)

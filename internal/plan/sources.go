@@ -2,6 +2,7 @@ package plan
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"sidereal/cdc"
@@ -36,10 +37,13 @@ func (p *Pipeline) SourceUnit() string { return p.sourceKind().unit }
 var pulsarSourceKind = sourceKind{
 	slot:    slotOf(func(p *Pipeline) **ingest.PulsarConfig { return &p.Pulsar }),
 	unit:    "topic",
-	bounded: func(*Pipeline) bool { return false },
+	bounded: func(p *Pipeline) bool { return p.Stop.Latest },
 	open: func(p *Pipeline, j *job.Job, env Environment) (cdc.Source, error) {
 		config := *p.Pulsar
 		config.Job, config.QueueBytes, config.AcceptLoss, config.Logger = j.Name, env.QueueBytes, env.AcceptLoss, j.Logger
+		config.Envelopes = p.Format.NeedsEnvelopes() ||
+			slices.ContainsFunc(p.Tables, func(t Table) bool { return slices.ContainsFunc(t.Metadata, cdc.MetadataColumn.NeedsEnvelope) })
+		j.UntilCaughtUp = j.UntilCaughtUp || p.Stop.Latest
 		return ingest.NewPulsar(config)
 	},
 }
@@ -49,6 +53,10 @@ type Files struct {
 	// Paths start at Folder unless they are absolute.
 	Paths  []string
 	Folder string
+	// Pattern, PartitionBy and NullPartition are as in ingest.FileConfig.
+	Pattern       *regexp.Regexp
+	PartitionBy   []string
+	NullPartition string
 	// StateDir holds the jobs' commit logs.
 	StateDir string
 }
@@ -58,8 +66,10 @@ var fileSourceKind = sourceKind{
 	unit:    "file",
 	bounded: func(*Pipeline) bool { return true },
 	open: func(p *Pipeline, j *job.Job, _ Environment) (cdc.Source, error) {
+		j.UntilCaughtUp = true // or it would wait for the first file of an empty folder
 		return ingest.NewFiles(ingest.FileConfig{
 			Paths: p.Files.Paths, Folder: p.Files.Folder, CSV: p.Format.Name == "csv", LogPath: filepath.Join(p.Files.StateDir, j.Name+".log"),
+			Framing: p.Format.Framing(), Pattern: p.Files.Pattern, PartitionBy: p.Files.PartitionBy, NullPartition: p.Files.NullPartition,
 		}), nil
 	},
 }

@@ -273,7 +273,8 @@ func (t *Table) SetRenames(renames map[string]string) error {
 // AddMetadata adds a column that holds one of cdc.MetadataFields.
 func (t *Table) AddMetadata(name, field string) error {
 	if _, known := cdc.MetadataFields[strings.ToLower(field)]; !known {
-		return fmt.Errorf("%q is no metadata; use one of %s", field, strings.Join(slices.Sorted(maps.Keys(cdc.MetadataFields)), ", "))
+		own := slices.DeleteFunc(slices.Sorted(maps.Keys(cdc.MetadataFields)), func(name string) bool { return strings.Contains(name, ".") })
+		return fmt.Errorf("%q is no metadata; use one of %s, or one of Flink's, such as pulsar.producer_name", field, strings.Join(own, ", "))
 	}
 	if t.listed().ColumnIndex(name) >= 0 || name == "" || strings.HasPrefix(strings.ToLower(name), cdc.MetadataPrefix) {
 		return fmt.Errorf("the name %q is taken, or starts with %s; choose another", name, cdc.MetadataPrefix)

@@ -33,6 +33,7 @@ type Assembler struct {
 	rows.Builder
 	// Keys reads the key of the current message.
 	Keys KeyReader
+	Options
 
 	router  cdc.Router
 	logger  *slog.Logger
@@ -41,6 +42,12 @@ type Assembler struct {
 	schemas map[schemaKey]*Schema
 	warned  map[string]bool
 	scanner jsonscan.Scanner
+	pickers map[string]*memberPicker
+
+	// received is the current message as Begin had it. keyRow and keySchema are those of its KeyColumns.
+	received  *cdc.Message
+	keyRow    []byte
+	keySchema *Schema
 }
 
 // New returns an Assembler. The logger is told of what was chosen for the user, such as inferred types.
@@ -63,3 +70,6 @@ func (a *Assembler) warnOnce(source *Source, column, text string, attributes ...
 type Halt struct{ error }
 
 func (h Halt) Unwrap() error { return h.error }
+
+// Stop returns an error as a Halt.
+func Stop(err error) error { return Halt{err} }

@@ -77,6 +77,11 @@ func (a *Assembler) Add(m *cdc.Message, e *Event) (*Plan, error) {
 	if e.Op == Truncate {
 		return nil, a.truncate(m, e, source)
 	}
+	if a.Key != nil {
+		if err := a.readKeyColumns(source); err != nil {
+			return nil, err
+		}
+	}
 	p, err := a.planFor(m, e, source)
 	if err != nil {
 		return nil, err

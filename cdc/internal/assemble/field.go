@@ -21,6 +21,10 @@ type field struct {
 	metadata string
 	// keyMark tells a key column from the others of the key, and is 0 for any other column.
 	keyMark uint16
+	// inKey is set for one of the KeyColumns.
+	inKey bool
+	// standsInFor is set for a member in another letter case than that field's. It has no column of its own.
+	standsInFor *field
 
 	// These are unset until the column has a type.
 	vector *rows.Vector
@@ -93,7 +97,7 @@ func (p *Plan) attach(f *field, column cdc.Column) (err error) {
 			return halt(fmt.Errorf("its type was %s and is now %s, but the earlier %w; give it a type under `types`", target, column.Type, err))
 		}
 	}
-	reader, err := jsonvalue.NewReader(p.wireFor(f, wide), wide, p.source.Values)
+	reader, err := p.newReader(f, wide)
 	if err != nil {
 		return halt(err)
 	}
@@ -124,7 +128,7 @@ func (p *Plan) wireFor(f *field, target cdc.Type) jsonvalue.Wire {
 		encoding = cmp.Or(encoding, cdc.Text)
 	}
 	wire := f.wire
-	saysSigned := p.source.Unsigned != nil || f.declared != nil && f.declared.Type.IntegerBits() > 0
+	saysSigned := p.source.Unsigned != nil || p.flinkFor(f) != nil || f.declared != nil && f.declared.Type.IntegerBits() > 0
 	if p.traits&WrapsUnsigned != 0 && !saysSigned && f.mayBeWrapped(target) {
 		wire.Encoding = jsonvalue.MaybeWrapped
 	} else if f.untyped() && target.ID == cdc.Double {

@@ -24,7 +24,7 @@ var errReshapes = errors.New("the rows do not fit the guessed table")
 
 // Start begins a message. It returns false if the plan cannot be used.
 func (g *Guess) Start(p *Plan) bool {
-	if p == nil || p.stale() || p.sparse() || len(p.source.Metadata) > 0 {
+	if p == nil || p.stale() || p.sparse() || len(p.source.Metadata) > 0 || p.assembler.Key != nil {
 		return false
 	}
 	*g, p.guessing = Guess{plan: p}, true
@@ -58,7 +58,7 @@ func (g *Guess) ReadNew(s *jsonscan.Scanner) error {
 func (g *Guess) read(s *jsonscan.Scanner, retracts bool) error {
 	p := g.plan
 	p.beginRow(retracts)
-	if err := p.readMembers(s, retracts, false); err != nil {
+	if err := p.readMembers(s, &p.layout, retracts, false); err != nil {
 		return err
 	}
 	if err := s.Err(); err != nil {

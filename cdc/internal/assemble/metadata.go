@@ -12,7 +12,7 @@ import (
 )
 
 // appendMetadata writes one of cdc.MetadataFields as a JSON token. What is unknown is null.
-func appendMetadata(dst []byte, name string, m *cdc.Message, e *Event, source *Source, kind cdc.Kind) []byte {
+func (a *Assembler) appendMetadata(dst []byte, name string, m *cdc.Message, e *Event, source *Source, kind cdc.Kind) []byte {
 	switch name {
 	case "partition":
 		return strconv.AppendInt(dst, int64(m.Partition.Number), 10)
@@ -50,6 +50,8 @@ func appendMetadata(dst []byte, name string, m *cdc.Message, e *Event, source *S
 		text = string(m.Key)
 	case "source_position":
 		text = string(e.Position)
+	default:
+		return a.appendFlinkMetadata(dst, name, m, e)
 	}
 	if text == "" {
 		return append(dst, "null"...)
@@ -57,10 +59,18 @@ func appendMetadata(dst []byte, name string, m *cdc.Message, e *Event, source *S
 	return celltext.AppendJSONString(dst, text)
 }
 
-// appendInstant takes a time outside the years 0 to 9999 for unknown: a producer may set any event time.
+// appendInstant takes 0 for unknown.
 func appendInstant(dst []byte, millis int64) []byte {
+	if millis == 0 {
+		return append(dst, "null"...)
+	}
+	return appendMillis(dst, millis)
+}
+
+// appendMillis takes a time outside the years 0 to 9999 for unknown: a producer may set any event time.
+func appendMillis(dst []byte, millis int64) []byte {
 	at := time.UnixMilli(millis).UTC()
-	if millis == 0 || at.Year() < 0 || at.Year() > 9999 {
+	if at.Year() < 0 || at.Year() > 9999 {
 		return append(dst, "null"...)
 	}
 	return at.AppendFormat(dst, `"2006-01-02T15:04:05.000Z"`)

@@ -22,6 +22,9 @@ type Plan struct {
 	fields   map[string]*field
 	layout   jsonscan.Layout[*field]
 	metadata []*field
+	// keyLayout is that of the KeyColumns. required has the fields that a new row may not lack.
+	keyLayout jsonscan.Layout[*field]
+	required  []*field
 
 	// key is the target's, and sourceKey what the messages name.
 	key, sourceKey []string
@@ -39,7 +42,9 @@ type Plan struct {
 type planKey struct {
 	source *Source
 	schema *Schema
-	traits Traits
+	// keySchema is that of the KeyColumns, if there are any.
+	keySchema *Schema
+	traits    Traits
 }
 
 func (p *Plan) stale() bool {
@@ -52,7 +57,7 @@ func (p *Plan) upsert() bool { return p.source.Upsert && len(p.key) > 0 }
 func (p *Plan) sparse() bool { return p.traits&Sparse != 0 || p.source.PartialUpdate }
 
 func (a *Assembler) planFor(m *cdc.Message, e *Event, source *Source) (*Plan, error) {
-	key := planKey{source, e.Schema, e.Traits}
+	key := planKey{source, e.Schema, a.keySchema, e.Traits}
 	if key.schema == nil {
 		key.schema = noSchema
 	}
@@ -73,7 +78,8 @@ func (a *Assembler) planFor(m *cdc.Message, e *Event, source *Source) (*Plan, er
 }
 
 func (p *Plan) make(m *cdc.Message, e *Event) (err error) {
-	p.layout.Resolve = p.resolve
+	p.layout.Resolve = func(member string) (*field, error) { return p.resolve(member, false) }
+	p.keyLayout.Resolve = func(member string) (*field, error) { return p.resolve(member, true) }
 	var key []string
 	if p.source.Watch != nil {
 		key, err = p.chooseReading(m)
@@ -170,14 +176,19 @@ func (p *Plan) addFields() error {
 	var listed []*field
 	for _, column := range p.schema.Fields {
 		f := p.newField(column.Name)
-		if f == nil {
+		if f == nil || f.inKey {
 			continue
 		}
 		if err := p.schema.Unreadable[column.Name]; err != nil && f.declared == nil {
 			return Halt{&rows.ColumnError{Column: f.name, Err: err}}
 		}
 		lower := strings.ToLower(f.name)
-		if described[lower] != nil {
+		if described[lower] != nil && p.flinkFor(f) != nil { // the member in the column's own letter case counts
+			if p.source.Renamed(column.Name) == f.name {
+				described[lower].wire = column.Wire
+			}
+			continue
+		} else if described[lower] != nil {
 			return &rows.ColumnError{Column: f.name, Err: errTwice}
 		}
 		f.wire, described[lower], listed = column.Wire, f, append(listed, f)
@@ -221,6 +232,11 @@ func (p *Plan) newField(member string) *field {
 	if f.declared != nil {
 		f.name = f.declared.Name
 	}
+	if f.inKey = p.keySchema != nil && hasName(p.assembler.Key.Names, name); f.inKey {
+		if described := p.keySchema.field(member); described != nil {
+			f.wire = described.Wire
+		}
+	}
 	return f
 }
 
@@ -242,22 +258,26 @@ func (p *Plan) register(f *field) error {
 	if p.fields[strings.ToLower(f.name)] = f; p.reading != nil {
 		p.source.Watch.Saw(f.name)
 	}
+	if flink := p.flinkFor(f); flink != nil && flink.RequireFields {
+		p.required = append(p.required, f)
+	}
 	return nil
 }
 
-// resolve returns the field of a row's member, or nil if it is passed over.
-func (p *Plan) resolve(member string) (*field, error) {
+// resolve returns the field of a member of the row, or of the KeyColumns. It is nil if the member is passed over.
+func (p *Plan) resolve(member string, inKey bool) (*field, error) {
 	f := p.newField(member)
-	if f == nil {
+	if f == nil || f.inKey != inKey {
 		return nil, nil
 	}
 	if known := p.fields[strings.ToLower(f.name)]; known != nil {
-		return known, nil
+		return p.inLetterCase(known, member), nil
 	}
-	if !p.schema.Open {
+	if !p.schema.Open && !inKey {
 		return nil, &rows.ColumnError{Column: member, Err: errors.New("the row has this column, but the message's schema does not")}
 	}
-	return f, p.register(f)
+	err := p.register(f)
+	return p.inLetterCase(f, member), err
 }
 
 // addTargetsColumns lets a row that tells only what has changed leave the target's other columns alone.
@@ -268,7 +288,7 @@ func (p *Plan) addTargetsColumns() error {
 	}
 	for _, column := range existing.Columns {
 		if p.source.supplies(p.source.Renamed(column.Name)) {
-			if _, err := p.resolve(column.Name); err != nil {
+			if _, err := p.resolve(column.Name, false); err != nil {
 				return err
 			}
 		}

@@ -20,6 +20,8 @@ type rowState struct {
 	// newKey holds the text of its key, and oldKey that of the row that was skimmed last.
 	newKey, oldKey []byte
 	token          []byte
+	// standIns wait for the end of the object that is being read.
+	standIns []standIn
 }
 
 // currentGaps returns nil for a whole row.
@@ -32,6 +34,7 @@ func (r *rowState) currentGaps() *rows.Gaps {
 
 func (p *Plan) beginRow(retracts bool) {
 	p.serial, p.filled, p.placeholderIn, p.newKey = p.serial+1, 0, "", p.newKey[:0]
+	p.standIns = p.standIns[:0]
 	p.gaps = rows.Gaps{Columns: p.gaps.Columns[:0], AllBut: p.hasGaps(retracts) && p.sparse()}
 }
 
@@ -47,15 +50,25 @@ func (p *Plan) read(m *cdc.Message, e *Event, row Row, kind cdc.Kind) error {
 			break
 		}
 		s.Reset(object)
-		if err := p.readMembers(s, retracts, i > 0); err != nil {
+		if err := p.readMembers(s, &p.layout, retracts, i > 0); err != nil {
 			return err
 		}
 		if err := s.End(); err != nil {
 			return errSyntax(object, err)
 		}
 	}
+	if p.keySchema != nil {
+		if err := p.addKeyColumns(retracts); err != nil {
+			return err
+		}
+	}
+	if p.required != nil && !retracts {
+		if err := p.checkRequired(); err != nil {
+			return err
+		}
+	}
 	for _, f := range p.metadata {
-		p.token = appendMetadata(p.token[:0], f.metadata, m, e, p.source, kind)
+		p.token = p.assembler.appendMetadata(p.token[:0], f.metadata, m, e, p.source, kind)
 		if err := p.readValue(f, p.token, retracts); err != nil {
 			return err
 		}
@@ -67,13 +80,16 @@ func (p *Plan) read(m *cdc.Message, e *Event, row Row, kind cdc.Kind) error {
 }
 
 // readMembers leaves errors of syntax in the scanner. In a rest, it passes over columns that have their value.
-func (p *Plan) readMembers(s *jsonscan.Scanner, retracts, isRest bool) error {
+func (p *Plan) readMembers(s *jsonscan.Scanner, layout *jsonscan.Layout[*field], retracts, isRest bool) error {
 	row := p.table.Rows()
 	special := p.gaps.AllBut || p.traits&EmptyIsNull != 0
 	for n := 0; ; n++ {
-		f, ok := p.layout.Next(s, n)
+		f, ok := layout.Next(s, n)
 		if !ok {
-			return nil
+			if len(p.standIns) == 0 {
+				return nil
+			}
+			return p.readStandIns(retracts)
 		}
 		token := s.Value()
 		switch {
@@ -98,6 +114,10 @@ func (p *Plan) readMembers(s *jsonscan.Scanner, retracts, isRest bool) error {
 }
 
 func (p *Plan) readValue(f *field, token []byte, retracts bool) error {
+	if f.standsInFor != nil {
+		p.standIns = append(p.standIns, standIn{f.standsInFor, token})
+		return nil
+	}
 	isNull := token[0] == 'n'
 	unavailable := p.traits&Placeholders != 0 && isPlaceholder(token)
 	if unavailable && !retracts {
@@ -122,7 +142,7 @@ func (p *Plan) readValue(f *field, token []byte, retracts bool) error {
 		}
 	}
 	p.filled++
-	if f.keyMark != 0 && f.metadata == "" {
+	if f.keyMark != 0 && f.metadata == "" && !f.inKey {
 		p.newKey = f.appendKey(p.newKey, token)
 	}
 	if unavailable != p.gaps.AllBut && p.hasGaps(retracts) {

@@ -43,7 +43,9 @@ func (a *Assembler) Source(m *cdc.Message, name Name) (*Source, error) {
 		s.table = tableNamedAfter(m.Partition)
 	}
 	var err error
-	if s.Route, err = a.router(s.table); err != nil {
+	if a.Includes != nil && !a.Includes(s.table) {
+		s.Skip = true
+	} else if s.Route, err = a.router(s.table); err != nil {
 		return nil, Halt{err}
 	}
 	Remember(&a.sources, s.key, s)

@@ -51,6 +51,8 @@ type datumReader struct {
 	at    int
 	limit int
 	out   []byte
+
+	ignoresRest bool
 }
 
 // read returns JSON that is valid until the next call.
@@ -66,7 +68,7 @@ func (r *datumReader) read(n *node, datum []byte) ([]byte, error) {
 		return nil, err
 	case len(out) > r.limit:
 		return nil, errTooLarge
-	case r.at < len(datum):
+	case r.at < len(datum) && !r.ignoresRest:
 		return nil, fmt.Errorf("%d bytes are left over at the end", len(datum)-r.at)
 	}
 	return out, nil

@@ -28,6 +28,10 @@ const (
 
 // Transcoder rewrites messages. It is not safe for concurrent use.
 type Transcoder struct {
+	// FlinkTimes takes the timestamps of Flink's own schemas for milliseconds, which it writes whatever unit they name.
+	// IgnoresRest passes over the bytes after a datum, as Flink does.
+	FlinkTimes, IgnoresRest bool
+
 	registry *confluent.Registry
 	plans    map[writers]*plan
 	// last spares the look-up for a run of messages with the same schemas.
@@ -102,6 +106,7 @@ func (t *Transcoder) Transcode(m *cdc.Message) (*cdc.Message, error) {
 		return m, checkJSON(m.Value)
 	}
 
+	t.keys.ignoresRest, t.values.ignoresRest = t.IgnoresRest, t.IgnoresRest
 	t.message = *m
 	t.message.Schema = p.schema
 	if p.keyType != nil && len(key) > 0 {
@@ -235,6 +240,9 @@ func (t *Transcoder) side(id uint32, definition []byte, form cdc.WireForm) (_ []
 		}
 	} else if !form.Avro {
 		return definition, nil, nil
+	}
+	if t.FlinkTimes && bytes.Contains(definition, []byte(`"org.apache.flink.avro.generated"`)) {
+		definition = bytes.ReplaceAll(definition, []byte(`timestamp-micros"`), []byte(`timestamp-millis"`))
 	}
 	if n, err = compile(definition); err != nil {
 		return nil, nil, fault.Setupf("%s cannot be used: %w", schemaName(id), err)

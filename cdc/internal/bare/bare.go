@@ -85,13 +85,16 @@ func (f *inserts) Read(m *cdc.Message) (err error) {
 		}
 	}
 	for _, value := range f.values {
-		row, embedded, err := f.Unwrap(value)
+		row, embedded, err := f.rowOf(value)
 		if err != nil {
 			return err
 		} else if row == nil {
 			continue
 		}
 		e := assemble.Event{Op: assemble.Insert, New: assemble.Row{Text: row}}
+		if f.Upserts {
+			e.Op = assemble.Update
+		}
 		if e.Schema, err = f.SchemaOf(m, assemble.Hints{Value: embedded}); err != nil {
 			return err
 		}
@@ -100,4 +103,12 @@ func (f *inserts) Read(m *cdc.Message) (err error) {
 		}
 	}
 	return nil
+}
+
+// rowOf leaves the converter's wrapper on for a table of Flink's, which declares it as columns.
+func (f *inserts) rowOf(value []byte) (row, schema []byte, err error) {
+	if f.Flink != nil && jsonscan.IsObject(value) {
+		return value, nil, nil
+	}
+	return f.Unwrap(value)
 }

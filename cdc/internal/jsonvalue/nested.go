@@ -53,19 +53,26 @@ func readOrNull(read Reader, token []byte, column *rows.Vector) error {
 	return nil
 }
 
-// nestedReader also takes a string that holds JSON text, such as an hstore or a field of CSV.
+// partReaders makes the readers of a nested type's parts.
+type partReaders func(Wire, cdc.Type, cdc.ValuePolicy) (Reader, error)
+
 func nestedReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
 	newReader := rowReader
 	switch target.ID {
 	case cdc.Array:
-		newReader = arrayReader
+		newReader = partReaders(NewReader).arrayReader
 	case cdc.Map:
-		newReader = mapReader
+		newReader = partReaders(NewReader).mapReader
 	}
 	read, err := newReader(wire, target, policy)
 	if err != nil || wire.Type.Nested() {
 		return read, err
 	}
+	return orJSONText(read), nil
+}
+
+// orJSONText has a nested type's reader also take a string that holds JSON text, such as an hstore or a field of CSV.
+func orJSONText(read Reader) Reader {
 	unquote := jsonText()
 	return func(token []byte, column *rows.Vector) error {
 		if token[0] == '"' {
@@ -76,11 +83,11 @@ func nestedReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, e
 			token = bytes.TrimSpace(text)
 		}
 		return read(token, column)
-	}, nil
+	}
 }
 
-func arrayReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
-	element, err := NewReader(wire.element(), *target.Element, policy)
+func (newReader partReaders) arrayReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
+	element, err := newReader(wire.element(), *target.Element, policy)
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +112,10 @@ func arrayReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, er
 
 var errNotMap = errors.New("is neither an object nor an array of keys and values; give the column another type under `types`")
 
-func mapReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
+func (newReader partReaders) mapReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
 	keyPolicy := cdc.ValuePolicy{Zone: policy.Zone} // a substitute could be NULL, or another key
 	readKey, keyErr := NewReader(wire.key(), *target.Key, keyPolicy)
-	readValue, valueErr := NewReader(wire.element(), *target.Element, policy)
+	readValue, valueErr := newReader(wire.element(), *target.Element, policy)
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return nil, err
 	}

@@ -28,16 +28,20 @@ type timeColumn struct {
 	first, last, step int64
 }
 
-func timeReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
-	if wire.Type.ID == cdc.Timestamp && target.ID == cdc.TimestampLTZ && policy.Zone == nil {
-		return nil, errInconvertible(wire, target, "set `time_zone`, or give the column a fitting type under `types`")
-	}
-	decoder := newMomentDecoder(wire, target)
+func newTimeColumn(target cdc.Type, policy cdc.ValuePolicy) *timeColumn {
 	c := &timeColumn{target: target, policy: policy, first: firstSecond, last: lastSecond, step: int64(math.Pow10(9 - target.Precision))}
 	if target.ID == cdc.Time {
 		c.last = math.MaxInt64/microsPerSecond - 1
 		c.first = -c.last
 	}
+	return c
+}
+
+func timeReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
+	if wire.Type.ID == cdc.Timestamp && target.ID == cdc.TimestampLTZ && policy.Zone == nil {
+		return nil, errInconvertible(wire, target, "set `time_zone`, or give the column a fitting type under `types`")
+	}
+	decoder, c := newMomentDecoder(wire, target), newTimeColumn(target, policy)
 	read := func(token []byte, column *rows.Vector) error {
 		m, err := decoder.decode(token)
 		if err != nil {

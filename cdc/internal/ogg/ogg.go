@@ -47,6 +47,9 @@ func (f *format) Read(m *cdc.Message) (err error) {
 		Name: nameOf(jsonscan.Scalar(f.table)), Op: operations[string(jsonscan.Scalar(f.op))], Traits: assemble.Sparse | assemble.DecimalsAsText,
 		Old: assemble.Row{Text: f.before}, New: assemble.Row{Text: f.after}, Position: jsonscan.Scalar(f.position),
 	}
+	if f.Flink != nil && (e.Op != assemble.Update || f.Flink.Lossy) {
+		e.Traits &^= assemble.Sparse // Flink reads NULL there, and may leave out the NULLs of its own inserts
+	}
 	switch {
 	case e.Op == 0:
 		return fmt.Errorf("a GoldenGate message has an `op_type` of I, U, D or T; check `format`: %q", jsonvalue.Excerpt(text))

@@ -55,7 +55,7 @@ func Open(note string, index int32) (e *cdc.Envelope, publishTime int64, err err
 		case deliverAtField:
 			e.DeliverAt = new(v.number)
 		case batchSizeField:
-			batched = true
+			batched, e.BatchSize = true, int32(v.number)
 		case encryptionKeysField:
 			return nil, 0, ErrEncrypted
 		}
