@@ -23,7 +23,7 @@ func readFormat(s *section) format.Config {
 
 	key, upsert := s.get("key"), s.onlyFor("upsert", config.Name, format.RowFormats...)
 	if key.given() {
-		config.Key = readKey(key.section(), reading)
+		config.Key = readKeyFormat(key.section(), reading)
 		if config.Name == "upsert" || config.Name == "debezium-flattened" {
 			key.fail("the format %s reads its own keys; remove this, or use the format json with `upsert: true`", config.Name)
 		}
@@ -39,7 +39,7 @@ func readFormat(s *section) format.Config {
 	return config
 }
 
-func readKey(s *section, reading string) *format.Config {
+func readKeyFormat(s *section, reading string) *format.Config {
 	config := readEncoding(s, format.RowFormats, reading, true)
 	fields := s.get("fields").required("[id]")
 	if config.Fields = fields.list(func(v value) string { return v.filled("") }); config.Name == "raw" && len(config.Fields) > 1 {
