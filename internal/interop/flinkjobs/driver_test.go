@@ -1,0 +1,32 @@
+//go:build interop
+
+package flinkjobs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestDriverGivesKindsAndTypes(t *testing.T) {
+	got, err := sharedFlink(t).First(t.Context(), 3, `SELECT COUNT(*) n, TIME '01:00:00.5' clock,
+		TIMESTAMP '1969-12-31 23:59:59.999999999' wall, INTERVAL '1-2' YEAR TO MONTH months, INTERVAL '2' SECOND span,
+		ARRAY[1, 2] list, COLLECT(x) bag, X'00FF' raw_bytes FROM (VALUES ('é'), ('é'), ('é')) v(x)`)
+	must(t, err)
+	const want = "[+I -U +U] TIME(0) NOT NULL " +
+		"map[bag:[map[key:é value:2]] clock:3600500000 list:[1 2] months:14 n:2 raw_bytes:AP8= span:2000000 wall:-0.001]"
+	if text := fmt.Sprint(got.Kinds, " ", got.Columns[1].Declared, " ", got.Rows[2]); text != want {
+		t.Errorf("got  %s\nwant %s", text, want)
+	}
+}
+
+func TestDriverReportsWhyAJobFailed(t *testing.T) {
+	job, err := sharedFlink(t).Submit(t.Context(), `
+		CREATE TABLE words (word STRING) WITH ('connector' = 'datagen');
+		CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
+		INSERT INTO nowhere SELECT CAST('x' || word AS INT) FROM words;`, "")
+	must(t, err)
+	if err := job.Await(t.Context()); err == nil || !strings.Contains(err.Error(), "NumberFormatException") {
+		t.Errorf("got %v, want the cast's failure", err)
+	}
+}
