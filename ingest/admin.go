@@ -45,7 +45,7 @@ const maxAdminRedirects = 10
 func newAdmin(config *PulsarConfig) *admin {
 	settings := config.Security.TLS
 	return &admin{
-		url: strings.TrimRight(config.AdminURL, "/"), peer: tlsclient.HTTPPeer(settings, tlsSection, "admin_url"), credentials: newCredentials(config.Security),
+		url: strings.TrimRight(config.AdminURL, "/"), peer: tlsclient.HTTPPeer(settings, config.Security.section()+".tls", "admin_url"), credentials: newCredentials(config.Security),
 		client: &http.Client{
 			Timeout: operationTimeout, CheckRedirect: tlsclient.NoRedirects,
 			Transport: &http.Transport{

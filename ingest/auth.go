@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -24,9 +25,11 @@ type PulsarSecurity struct {
 	OAuth2           *OAuth2
 	// ListenerName, unless empty, chooses among the addresses that brokers advertise.
 	ListenerName string
+	// Section is where the config has all this, for advice. It is empty for source.pulsar.
+	Section string
 }
 
-const tlsSection = "source.pulsar.tls"
+func (s *PulsarSecurity) section() string { return cmp.Or(s.Section, "source.pulsar") }
 
 // Pulsar's two refusals: it does not know who asks, or knows and says no.
 var (
@@ -49,7 +52,7 @@ type credentials struct {
 func newCredentials(security PulsarSecurity) *credentials {
 	c := &credentials{PulsarSecurity: security, latest: security.Token}
 	if security.OAuth2 != nil {
-		c.issuer = newIssuer(*security.OAuth2)
+		c.issuer = newIssuer(*security.OAuth2, security.section()+".oauth2")
 	}
 	return c
 }
@@ -122,7 +125,7 @@ func (c *credentials) advice(peer *tlsclient.Peer) string {
 	case !c.usesToken() && c.TLS.CertFile != "":
 		return "enable TLS authentication on the brokers, give a token, or " + peer.IdentityAdvice()
 	case !c.usesToken():
-		return "the config has no credentials: set `token`, `token_file`, `oauth2` or `tls.cert_file` under `source.pulsar`"
+		return "the config has no credentials: set `token`, `token_file`, `oauth2` or `tls.cert_file` under `" + c.section() + "`"
 	}
 	place := "`token`"
 	if c.TokenFile != "" {

@@ -146,10 +146,10 @@ func TestIssuersAnswers(t *testing.T) {
 			if c.discover {
 				config.IssuerURL, config.TokenURL = config.TokenURL, ""
 			}
-			_, err := newIssuer(config).token(t.Context())
+			_, err := newIssuer(config, "source.pulsar.oauth2").token(t.Context())
 			wantKind(t, c.isKind, err, c.fragment)
 			config.TLS.CA = ""
-			_, err = newIssuer(config).token(t.Context())
+			_, err = newIssuer(config, "source.pulsar.oauth2").token(t.Context())
 			wantKind(t, fault.IsSetup, err, "source.pulsar.oauth2.tls.ca_file")
 		})
 	}
@@ -161,7 +161,7 @@ func TestATokenOutlastsTheIssuersOutage(t *testing.T) {
 			asked atomic.Int64
 			hangs atomic.Bool
 		)
-		i := newIssuer(OAuth2{TokenURL: "http://issuer"})
+		i := newIssuer(OAuth2{TokenURL: "http://issuer"}, "source.pulsar.oauth2")
 		i.send = func(r *http.Request) (*http.Response, error) {
 			if hangs.Load() {
 				<-r.Context().Done()

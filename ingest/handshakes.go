@@ -47,7 +47,7 @@ func newHandshakes(url string, credentials *credentials) *handshakes {
 	return &handshakes{
 		credentials: credentials, useTLS: strings.HasPrefix(url, "pulsar+ssl:"), next: &refusal{came: make(chan struct{})},
 		peer: &tlsclient.Peer{
-			Settings: credentials.TLS, Section: tlsSection,
+			Settings: credentials.TLS, Section: credentials.section() + ".tls",
 			UsePlain: "give the broker's TLS port (usually 6651) in `url`, or write pulsar://",
 			UseTLS:   "write pulsar+ssl:// in `url`",
 		},

@@ -45,8 +45,10 @@ const (
 // issuer may be down for the other half without anything noticing.
 type issuer struct {
 	OAuth2
-	send func(*http.Request) (*http.Response, error)
-	peer *tlsclient.Peer
+	// section is where the config has it.
+	section string
+	send    func(*http.Request) (*http.Response, error)
+	peer    *tlsclient.Peer
 
 	mutex           sync.Mutex
 	current         string
@@ -58,13 +60,13 @@ type issuer struct {
 	asking chan struct{}
 }
 
-func newIssuer(config OAuth2) *issuer {
+func newIssuer(config OAuth2, section string) *issuer {
 	key := "issuer_url"
 	if config.TokenURL != "" {
 		key = "token_url"
 	}
 	return &issuer{
-		OAuth2: config, peer: tlsclient.HTTPPeer(config.TLS, "source.pulsar.oauth2.tls", key),
+		OAuth2: config, section: section, peer: tlsclient.HTTPPeer(config.TLS, section+".tls", key),
 		send: (&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Config(), DisableKeepAlives: true}).RoundTrip,
 	}
 }
@@ -141,7 +143,7 @@ func (i *issuer) request(ctx context.Context) (*oauth2.Token, error) {
 	if err == nil || fault.IsPassing(err) || fault.IsSetup(err) {
 		return token, err
 	} else if !errors.As(err, &refusal) {
-		return nil, fault.Setupf("the answer of %s is no token (%w); correct the URL under `source.pulsar.oauth2`", endpoint, err)
+		return nil, fault.Setupf("the answer of %s is no token (%w); correct the URL under `%s`", endpoint, err, i.section)
 	}
 	// The body is left out, as it may repeat the request.
 	what := secret.Excerpt(refusal.Response.Status + " " + refusal.ErrorCode + " " + refusal.ErrorDescription)
@@ -149,7 +151,7 @@ func (i *issuer) request(ctx context.Context) (*oauth2.Token, error) {
 		return nil, fmt.Errorf("%s: %s", endpoint, what)
 	}
 	return nil, fault.Setupf("the OAuth2 issuer at %s refuses the client %s (%s); correct `client_id`, `client_secret`, `audience`, `scope` "+
-		"or the URL under `source.pulsar.oauth2`", endpoint, i.ClientID, what)
+		"or the URL under `%s`", endpoint, i.ClientID, what, i.section)
 }
 
 func isOutage(status int) bool {

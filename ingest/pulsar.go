@@ -68,26 +68,32 @@ type pulsarSource struct {
 func NewPulsar(config PulsarConfig) (cdc.Source, error) {
 	admin := newAdmin(&config)
 	handshakes := newHandshakes(config.URL, admin.credentials)
-	logger := pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{config.Logger.Handler()}))
-	guard := discardGuard{Logger: handshakeLogger{Logger: logger, handshakes: handshakes}, consumers: &sync.Map{}}
+	options := clientOptions(config.URL, handshakes, config.Logger)
+	guard := discardGuard{Logger: options.Logger, consumers: &sync.Map{}}
 	if config.Verbatim || config.Envelopes {
 		guard.Logger = envelope.Tap{Logger: guard.Logger}
 	}
-	client, err := pulsar.NewClient(pulsar.ClientOptions{
-		URL:                config.URL,
-		ListenerName:       config.Security.ListenerName,
-		TLSConfig:          config.Security.TLS.Config(),
-		Authentication:     handshakes.provider(),
-		OperationTimeout:   operationTimeout,
-		ConnectionTimeout:  operationTimeout / 3,
-		Logger:             guard,
-		MetricsCardinality: pulsar.MetricsCardinalityNone,
-	})
+	options.Logger = guard
+	client, err := pulsar.NewClient(options)
 	if err != nil {
 		return nil, fault.Setupf("Pulsar url %q: %w", config.URL, err)
 	}
 	client = explainingClient{client, handshakes}
 	return &pulsarSource{PulsarConfig: config, client: client, guard: guard, subscribing: semaphore.NewWeighted(crowd / 2), admin: admin, schemas: &schemaCache{admin: admin}}, nil
+}
+
+// clientOptions are those that a source and a publisher share.
+func clientOptions(url string, handshakes *handshakes, logger *slog.Logger) pulsar.ClientOptions {
+	return pulsar.ClientOptions{
+		URL:                url,
+		ListenerName:       handshakes.credentials.ListenerName,
+		TLSConfig:          handshakes.credentials.TLS.Config(),
+		Authentication:     handshakes.provider(),
+		OperationTimeout:   operationTimeout,
+		ConnectionTimeout:  operationTimeout / 3,
+		Logger:             handshakeLogger{Logger: pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{logger.Handler()})), handshakes: handshakes},
+		MetricsCardinality: pulsar.MetricsCardinalityNone,
+	}
 }
 
 func (s *pulsarSource) subscription() string { return namePrefix + s.Job }
