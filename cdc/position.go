@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Partition is one ordered stream of messages: a Pulsar partition, a plain topic or a file.
@@ -21,6 +22,9 @@ type Partition struct {
 	File bool
 }
 
+// TableScheme starts the name of a partition that is a table's rows. It counts as a File, with a row for a line.
+const TableScheme = "table://"
+
 // TopicOf returns a partition's name without its suffix.
 func TopicOf(partition string) string { return partitionSuffix.ReplaceAllString(partition, "") }
 
@@ -28,7 +32,9 @@ var partitionSuffix = regexp.MustCompile(`-partition-\d+$`)
 
 // Locate names a message for an operator.
 func (p *Partition) Locate(at Position) string {
-	if p.File {
+	if table, is := strings.CutPrefix(p.Name, TableScheme); is {
+		return fmt.Sprintf("table %s, row %d", table, at.Entry)
+	} else if p.File {
 		return fmt.Sprintf("file %s, line %d", p.Name, at.Entry)
 	}
 	return fmt.Sprintf("topic %s, message %s", p.Name, at)

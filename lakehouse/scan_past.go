@@ -17,16 +17,11 @@ import (
 
 // state returns the fields and manifests of the snapshot that a scan asks for.
 func (t *Table) state(ctx context.Context, options ScanOptions) (fields schema.Fields, manifests []iceberg.ManifestFile, err error) {
-	var chosen *table.Snapshot
-	switch {
-	case options.Snapshot != 0:
-		chosen, err = t.snapshotByID(ctx, options.Snapshot)
-	case !options.AsOf.IsZero():
-		chosen, err = t.snapshotAsOf(ctx, options.AsOf)
-	default:
+	if options.Snapshot == 0 && options.AsOf.IsZero() {
 		manifests, err = t.currentManifests(ctx)
 		return t.fields, manifests, err
 	}
+	chosen, err := t.chooseSnapshot(ctx, options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,6 +30,25 @@ func (t *Table) state(ctx context.Context, options ScanOptions) (fields schema.F
 	}
 	manifests, err = snapshot.Manifests(ctx, t.folder, chosen)
 	return fields, manifests, err
+}
+
+// SnapshotID returns the id of the snapshot that a scan would read, and 0 if the table has none.
+func (t *Table) SnapshotID(ctx context.Context, options ScanOptions) (int64, error) {
+	chosen, err := t.chooseSnapshot(ctx, options)
+	if chosen == nil {
+		return 0, t.blame(err)
+	}
+	return chosen.SnapshotID, nil
+}
+
+func (t *Table) chooseSnapshot(ctx context.Context, options ScanOptions) (*table.Snapshot, error) {
+	switch {
+	case options.Snapshot != 0:
+		return t.snapshotByID(ctx, options.Snapshot)
+	case !options.AsOf.IsZero():
+		return t.snapshotAsOf(ctx, options.AsOf)
+	}
+	return t.version.Metadata.CurrentSnapshot(), nil
 }
 
 func (t *Table) snapshotByID(ctx context.Context, id int64) (*table.Snapshot, error) {

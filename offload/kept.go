@@ -21,6 +21,10 @@ type Kept struct {
 	// shape has the source's columns and key, under the name of the job's table.
 	shape  *cdc.Table
 	source *cdc.SourceTable
+	// OpenAt sets the rest. snapshot and readers are as in lakehouse.ScanOptions.
+	snapshot     int64
+	readers      int
+	marksDeletes bool
 }
 
 // OpenChangelog returns the changelog of one of a job's tables, or nil if there is none.

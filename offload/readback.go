@@ -60,6 +60,7 @@ func (k *Kept) places(ctx context.Context, filter string, others ...string) iter
 
 // scan ends at an error. A file that has gone is a passing one: upkeep may have replaced it since the table was opened.
 func (k *Kept) scan(ctx context.Context, options lakehouse.ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
+	options.Snapshot, options.Readers = k.snapshot, k.readers
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		_, records, err := k.table.Scan(ctx, options)
 		if err == nil {

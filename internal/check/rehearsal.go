@@ -71,7 +71,7 @@ func newRehearsal(r *survey.Report, p *plan.Pipeline, j *job.Job, targets survey
 func (h *rehearsal) run(ctx context.Context, sample *survey.Sample) {
 	warning := h.format
 	warning.Logger = slog.New(decoderWarnings{h.report})
-	decoder := h.pipeline.Tables.NewDecoder(warning.NewDecoder, func(source cdc.SourceTable) (cdc.Route, error) { return h.route(ctx, source), nil })
+	decoder := h.pipeline.NewDecoder(warning, func(source cdc.SourceTable) (cdc.Route, error) { return h.route(ctx, source), nil })
 	decoded := 0
 	for _, topic := range sample.Topics {
 		h.partitions[topic.Name] = topic.Partitions
@@ -80,7 +80,7 @@ func (h *rehearsal) run(ctx context.Context, sample *survey.Sample) {
 	tables, faulty := h.withoutFaults(decoder.Flush())
 	if decoded -= faulty; decoded > 0 {
 		h.report.Add(survey.OK, "job "+h.job.Name, fmt.Sprintf("%s of %s decoded, into %s",
-			survey.Count(decoded, "sampled message"), survey.Count(len(sample.Topics), h.topicWord()), survey.Count(len(tables), "table")), "")
+			survey.Count(decoded, "sampled message"), survey.Count(len(sample.Topics), h.pipeline.SourceUnit()), survey.Count(len(tables), "table")), "")
 	}
 	h.checkRules(sample)
 	for _, changes := range tables {
@@ -117,16 +117,9 @@ func (h *rehearsal) withoutFaults(tables []*cdc.Changes) (good []*cdc.Changes, f
 	return good, len(bad)
 }
 
-func (h *rehearsal) topicWord() string {
-	if h.pipeline.Files != nil {
-		return "file"
-	}
-	return "topic"
-}
-
 // decodeTopic returns the number of messages that were good.
 func (h *rehearsal) decodeTopic(ctx context.Context, decoder cdc.Decoder, topic survey.Topic) (decoded int) {
-	subject := h.topicWord() + " " + topic.Name
+	subject := h.pipeline.SourceUnit() + " " + topic.Name
 	if len(topic.Messages) == 0 && !topic.Skipped {
 		h.report.Add(survey.Unchecked, subject, "it holds no message to check", "")
 	}
@@ -226,7 +219,7 @@ func (h *rehearsal) findMore(ctx context.Context, m *survey.Message, column stri
 		return slices.ContainsFunc(left, func(other string) bool { return strings.EqualFold(name, other) })
 	}
 	for len(left) < maxBadColumns && ctx.Err() == nil {
-		decoder := h.pipeline.Tables.NewDecoder(h.format.NewDecoder, func(source cdc.SourceTable) (cdc.Route, error) {
+		decoder := h.pipeline.NewDecoder(h.format, func(source cdc.SourceTable) (cdc.Route, error) {
 			route := h.route(ctx, source)
 			excludes := route.Excludes
 			route.Excludes = func(name string) bool { return isLeft(name) || excludes != nil && excludes(name) }

@@ -160,9 +160,16 @@ func readPipeline(root *section) *plan.Pipeline {
 	}
 	if lake := sinks.get("lake"); lake.given() {
 		p.Lake = readLake(lake.section())
+		lake.check(p.CheckLakeSource())
+	}
+	if pulsar := sinks.get("pulsar"); pulsar.given() {
+		readPulsarSink(pulsar.section(), p)
+	}
+	if lines := sinks.get("print"); lines.given() {
+		p.Print = readPrint(lines.section())
 	}
 	if p.JobCount() == 0 {
-		sinks.fail("there is no sink; add `starrocks`, `lake` or both")
+		sinks.fail("there is no sink; add `starrocks`, `lake`, `pulsar` or `print`")
 	}
 	if p.Format.Name == format.Archive {
 		settleArchive(root, sinks, p)

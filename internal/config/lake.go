@@ -7,20 +7,20 @@ import (
 	"sidereal/lakehouse"
 )
 
-func readLake(s *section) *plan.Lake {
+// readWarehouse reads where a lake is.
+func readWarehouse(s *section) (lake lakehouse.Config) {
 	url := s.get("url").required("s3://lake/warehouse")
-	sink := &plan.Lake{Config: lakehouse.Config{URL: url.warehouse()}}
-	sink.Sink.Database = s.get("database").required("shop").filled("")
-	if scheme, _, isURL := strings.Cut(sink.URL, "://"); !isURL {
-		if strings.HasPrefix(strings.ToLower(sink.URL), "s3:") {
-			url.fail("%q lacks the two slashes; write it as in s3://lake/warehouse", sink.URL)
+	lake.URL = url.warehouse()
+	if scheme, _, isURL := strings.Cut(lake.URL, "://"); !isURL {
+		if strings.HasPrefix(strings.ToLower(lake.URL), "s3:") {
+			url.fail("%q lacks the two slashes; write it as in s3://lake/warehouse", lake.URL)
 		}
-		sink.URL = s.beside(sink.URL)
+		lake.URL = s.beside(lake.URL)
 	} else if !strings.EqualFold(scheme, "s3") && !strings.EqualFold(scheme, "file") {
 		url.fail("%s:// is not possible; give s3://bucket/prefix or a directory", scheme)
 	}
 	s3 := s.get("s3").section()
-	sink.S3 = lakehouse.S3Config{
+	lake.S3 = lakehouse.S3Config{
 		Endpoint:     s3.get("endpoint").url("http://localhost:9000", "http", "https"),
 		Region:       s3.get("region").filled(""),
 		AccessKey:    s3.get("access_key").filled(""),
@@ -29,19 +29,25 @@ func readLake(s *section) *plan.Lake {
 		Profile:      s3.get("profile").filled(""),
 		PathStyle:    s3.get("path_style").optionalBool(),
 	}
-	switch hasKeys := sink.S3.AccessKey != ""; {
-	case hasKeys != (sink.S3.SecretKey != ""):
+	switch hasKeys := lake.S3.AccessKey != ""; {
+	case hasKeys != (lake.S3.SecretKey != ""):
 		s3.fail("give both `access_key` and `secret_key`, or neither to use the AWS environment")
-	case !hasKeys && sink.S3.SessionToken != "":
+	case !hasKeys && lake.S3.SessionToken != "":
 		s3.fail("a `session_token` needs its `access_key` and `secret_key`; add them")
 	}
 	tls := s3.get("tls")
-	if sink.S3.TLS = readTLS(tls); sink.S3.Endpoint != "" {
-		tls.needsTLSURL("write https:// in `endpoint`", sink.S3.Endpoint)
+	if lake.S3.TLS = readTLS(tls); lake.S3.Endpoint != "" {
+		tls.needsTLSURL("write https:// in `endpoint`", lake.S3.Endpoint)
 	}
+	lake.Catalog = readCatalog(s.get("catalog").section())
+	return lake
+}
+
+func readLake(s *section) *plan.Lake {
+	sink := &plan.Lake{Config: readWarehouse(s)}
+	sink.Sink.Database = s.get("database").required("shop").filled("")
 	readMirror(s, sink)
 	sink.Sink.Upkeep.UpkeepPolicy = readUpkeep(s.get("upkeep").section())
-	sink.Catalog = readCatalog(s.get("catalog").section())
 	sink.Flush = readFlush(s.get("flush").section(), plan.LakeFlush)
 	return sink
 }

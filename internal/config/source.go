@@ -15,7 +15,14 @@ import (
 const topicScheme = "persistent://"
 
 func readSource(s *section, p *plan.Pipeline) {
-	pulsar, file := s.get("pulsar"), s.get("file")
+	pulsar, file, lake := s.get("pulsar"), s.get("file"), s.get("lake")
+	if lake.given() && !pulsar.given() && !file.given() {
+		p.LakeSource = readLakeSource(lake.section())
+		if name := s.get("format"); name.given() {
+			name.fail("a lake table's rows have no format; remove this")
+		}
+		return
+	}
 	if pulsar.given() {
 		settings := pulsar.section()
 		p.Pulsar, p.Start, p.Stop = readPulsar(settings), readStart(settings.get("start")), readStop(settings.get("stop"))
@@ -26,8 +33,8 @@ func readSource(s *section, p *plan.Pipeline) {
 	if p.Format = readFormat(s); p.Files != nil {
 		settleFileKeys(s, p)
 	}
-	if pulsar.given() == file.given() {
-		s.fail("give exactly one of `pulsar` and `file`")
+	if pulsar.given() == file.given() || lake.given() {
+		s.fail("give exactly one of `pulsar`, `file` and `lake`")
 	}
 }
 

@@ -25,17 +25,20 @@ type Pipeline struct {
 	Outline string
 	Notes   []Note
 	// One source is set. Each has its entry in sourceKinds.
-	Pulsar *ingest.PulsarConfig
-	Files  *Files
-	Start  cdc.Start
-	Stop   cdc.End
-	Format format.Config
-	Tables Tables
+	Pulsar     *ingest.PulsarConfig
+	Files      *Files
+	LakeSource *LakeSource
+	Start      cdc.Start
+	Stop       cdc.End
+	Format     format.Config
+	Tables     Tables
 	// DeadLetters binds each of the jobs.
 	DeadLetters job.DeadLetters
 	// At least one sink is set. Each has its entry in sinkKinds.
-	StarRocks *StarRocks
-	Lake      *Lake
+	StarRocks  *StarRocks
+	Lake       *Lake
+	PulsarSink *PulsarSink
+	Print      *Print
 	// below is the lake that a job reads, if the lake's own job is another pipeline's. See Only.
 	below *Lake
 }
@@ -58,7 +61,7 @@ func (p *Pipeline) Jobs(ctx context.Context, env Environment) (jobs []*job.Job, 
 
 // JobWithoutSink returns a job that can only take orders. The pipeline need not have that kind of sink any more.
 func (p *Pipeline) JobWithoutSink(ctx context.Context, kind string, env Environment) (*job.Job, error) {
-	j, err := p.newJob(p.Name+"-"+kind, kind, env)
+	j, err := p.newJob(ctx, p.Name+"-"+kind, kind, env)
 	if err == nil && sinkKindOf(kind).readsLake && cmp.Or(p.Lake, p.below) != nil && p.Pulsar != nil && p.Stop.Never() {
 		// A lake that cannot be opened is for its own job to report, and must not block an order to this one.
 		if lake, err := p.openLake(ctx, env); err == nil {
@@ -75,11 +78,11 @@ func (p *Pipeline) openLake(ctx context.Context, env Environment) (*tiers.Lake, 
 	if err != nil {
 		return nil, err
 	}
-	filler, err := p.newJob(p.Name+"-"+lakeSink, lakeSink, env)
+	filler, err := p.newJob(ctx, p.Name+"-"+lakeSink, lakeSink, env)
 	return &tiers.Lake{Warehouse: warehouse, Database: lake.Sink.Database, Job: filler}, err
 }
 
-func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err error) {
+func (p *Pipeline) newJob(ctx context.Context, name, kind string, env Environment) (j *job.Job, err error) {
 	j = &job.Job{
 		Name: name, Route: p.Tables.Route, Declared: p.Tables.declared(),
 		Start: p.Start, Stop: p.Stop, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
@@ -90,7 +93,7 @@ func (p *Pipeline) newJob(name, kind string, env Environment) (j *job.Job, err e
 	}
 	decoding := p.Format
 	decoding.Logger = j.Logger
-	j.NewDecoder = func(router cdc.Router) cdc.Decoder { return p.Tables.NewDecoder(decoding.NewDecoder, router) }
-	j.Source, err = p.sourceKind().open(p, j, env)
+	j.NewDecoder = func(router cdc.Router) cdc.Decoder { return p.NewDecoder(decoding, router) }
+	j.Source, err = p.sourceKind().open(ctx, p, j, env)
 	return j, err
 }

@@ -32,8 +32,8 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	own.Start, own.Stop, own.Pulsar = cdc.Start{}, cdc.End{}, new(*p.Pulsar)
 	own.Pulsar.LetterTopic = ""
 	var errs [4]error
-	r.Owner, errs[0] = p.newJob(p.Name+"-"+starRocksSink, starRocksSink, env)
-	r.Filler, errs[1] = own.newJob(fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table))), starRocksSink, env)
+	r.Owner, errs[0] = p.newJob(ctx, p.Name+"-"+starRocksSink, starRocksSink, env)
+	r.Filler, errs[1] = own.newJob(ctx, fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table))), starRocksSink, env)
 	errs[2] = openStarRocks(ctx, &own, r.Filler, env)
 	r.Shadows, errs[3] = starrocks.NewShadows(p.starRocksConfig(env.Logger))
 	tiers.Extend(r.Filler, r.Lake)

@@ -1,0 +1,180 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path/filepath"
+	"slices"
+
+	"sidereal/cdc"
+	"sidereal/internal/celltext"
+	"sidereal/internal/fault"
+	"sidereal/internal/pulse"
+	"sidereal/internal/survey"
+)
+
+// reader takes all its ranges before it reads.
+type reader struct {
+	source *source
+	pin    *Pin
+	// ranges each have as After the last position that has been delivered.
+	ranges []cdc.Range
+	// hadFinished is set if a range was found read to its end.
+	hadFinished bool
+
+	next   func() ([]cdc.Message, error, bool)
+	stop   func()
+	unread []cdc.Message
+	// latest is the range of the last message.
+	latest *cdc.Range
+	ended  bool
+}
+
+func (r *reader) Add(_ context.Context, stretch cdc.Range) error {
+	if stretch.Until == nil {
+		stretch.Until = &afterAll
+	}
+	if stretch.After.Proof == finished {
+		r.hadFinished = true
+	} else {
+		r.ranges = append(r.ranges, stretch)
+	}
+	return nil
+}
+
+func (r *reader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message, error) {
+	for len(r.unread) == 0 {
+		if err := r.fill(ctx); err != nil {
+			return nil, err
+		}
+	}
+	message := &r.unread[0]
+	if r.unread = r.unread[1:]; r.latest == nil || r.latest.Partition != message.Partition {
+		r.latest = &r.ranges[slices.IndexFunc(r.ranges, func(stretch cdc.Range) bool { return stretch.Partition == message.Partition })]
+	}
+	r.latest.After = message.Position
+	return message, nil
+}
+
+func (r *reader) fill(ctx context.Context) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case len(r.ranges) == 0 && r.hadFinished:
+		r.source.logger.Warn(fmt.Sprintf("an earlier run has read all of %s; %s", r.source.table, r.source.howToStartAfresh()))
+		return io.EOF
+	case r.ended || len(r.ranges) == 0:
+		return io.EOF
+	case r.next == nil:
+		r.next, r.stop = iter.Pull2(r.source.table.Read(ctx, r.pin, slices.Clone(r.ranges)))
+	}
+	defer pulse.Wait(ctx)()
+	messages, err, more := r.next()
+	if errors.Is(err, errGone) {
+		return fault.Setupf("%w; %s", err, r.source.howToStartAfresh())
+	} else if r.unread, r.ended = messages, !more; more {
+		return err
+	}
+	// A last message has the job record that a split is done, which spares a later run the table.
+	for _, stretch := range r.ranges {
+		if end := stretch.After; *stretch.Until == afterAll {
+			end.Partial, end.Proof = false, finished
+			r.unread = append(r.unread, cdc.Message{Partition: stretch.Partition, Position: end, Stored: []cdc.Stored{}})
+		}
+	}
+	return nil
+}
+
+func (*reader) Acknowledge(context.Context, cdc.Positions) error { return nil }
+func (*reader) Shed()                                            {}
+
+func (r *reader) Close() {
+	if r.stop != nil {
+		r.stop()
+	}
+}
+
+// errGone marks a Table's error for a pinned version that it can no longer read.
+var errGone = errors.New("what the job has begun to read is gone")
+
+// reread hands over the messages at some positions, which are in order.
+func (s *source) reread(ctx context.Context, partition *cdc.Partition, at []cdc.Position, take func(*cdc.Message) error) error {
+	if len(at) == 0 {
+		return nil
+	}
+	r := &reader{source: s, pin: s.pin.Load(), ranges: []cdc.Range{{Partition: partition, After: at[0].Before(), Until: &at[len(at)-1]}}}
+	if r.pin == nil {
+		return fault.Setupf("it is not known what version of %s the job has read; run the job first", s.table)
+	}
+	defer r.Close()
+	for len(at) > 0 {
+		message, err := r.Next(ctx, nil)
+		if err == io.EOF { //nolint:errorlint // a connection's error may wrap it
+			return fmt.Errorf("%s is not there any more", partition.Locate(at[0]))
+		} else if err != nil {
+			return err
+		} else if message.Position.Compare(at[0]) != 0 {
+			continue
+		} else if err := take(message); err != nil {
+			return err
+		}
+		at = at[1:]
+	}
+	return nil
+}
+
+// Originals spells each message's changes as lines of JSON, for an operator to see. A retry reads the table again.
+func (s *source) Originals(ctx context.Context, partition *cdc.Partition, at []cdc.Position, take func(cdc.Position, *cdc.Original) error) error {
+	taken := 0
+	return s.reread(ctx, partition, at, func(message *cdc.Message) error {
+		original := &cdc.Original{PublishTime: message.PublishTime, EventTime: message.EventTime}
+		for _, part := range message.Stored {
+			spell := celltext.Object(part.Table.Columns, part.Record)
+			for row := part.From; row < part.To; row++ {
+				original.Payload = append(spell(fmt.Appendf(original.Payload, `{"kind":"%s","row":`, part.Kinds[row]), row), "}\n"...)
+			}
+		}
+		taken++
+		return take(at[taken-1], original)
+	})
+}
+
+func (s *source) Revive(ctx context.Context, partition *cdc.Partition, at cdc.Position, _ *cdc.Original) (revived *cdc.Message, err error) {
+	err = s.reread(ctx, partition, []cdc.Position{at}, func(message *cdc.Message) error {
+		revived = message
+		return nil
+	})
+	return revived, err
+}
+
+// Sample reads the start of the version that a new job would.
+func (s *source) Sample(ctx context.Context, report *survey.Report, request survey.Request) *survey.Sample {
+	pin, err := survey.Ask(ctx, report, s.table.Pin)
+	if report.Fail(s.table.String(), err, "") {
+		return &survey.Sample{}
+	}
+	for _, gap := range pin.Gaps {
+		report.Add(survey.Warning, s.table.String(), gap, "")
+	}
+	r, topic := &reader{source: s, pin: pin}, survey.Topic{Name: s.table.String(), Partitions: 1}
+	defer r.Close()
+	for _, partition := range partitionsOf(pin, "") {
+		r.ranges = append(r.ranges, cdc.Range{Partition: partition, After: beforeAll, Until: &afterAll})
+	}
+	for bytes := 0; len(topic.Messages) < request.PerPartition && bytes < request.Bytes; {
+		message, err := r.Next(ctx, nil)
+		if err != nil || len(message.Stored) == 0 {
+			topic.Skipped = err != io.EOF && report.Fail(topic.Name, err, "") //nolint:errorlint // a connection's error may wrap it
+			break
+		}
+		topic.Messages, bytes = append(topic.Messages, survey.Message{Message: *message}), bytes+message.Stored[0].RowBytes
+	}
+	return &survey.Sample{Listed: true, Topics: []survey.Topic{topic}}
+}
+
+func (s *source) CheckKeeping(_ context.Context, report *survey.Report, _ []string) {
+	report.Fail("state_dir", survey.CheckFolder(filepath.Dir(s.logPath)), "")
+}

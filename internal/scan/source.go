@@ -1,0 +1,190 @@
+// Package scan is the source that reads one version of a table to its end, and the decoder of its rows.
+//
+// The rows come ready made, as cdc.Stored, in splits that the job takes for partitions. As for files, the commit
+// log and the dead letters are in a local folder. Beside them is the pin, which says what version is read.
+package scan
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"sidereal/cdc"
+	"sidereal/ingest"
+	"sidereal/internal/fault"
+)
+
+// Table is what can be scanned. It is safe for concurrent use.
+type Table interface {
+	// String names the table for an operator, with the version that the config asks for, if any.
+	fmt.Stringer
+	// Pin chooses a version.
+	Pin(ctx context.Context) (*Pin, error)
+	// Read yields the messages of some ranges of splits, all of which have an end: each once, in order within its
+	// split, and at the same positions each time. A slice may be empty. An error ends the sequence.
+	Read(ctx context.Context, pin *Pin, ranges []cdc.Range) iter.Seq2[[]cdc.Message, error]
+	Close()
+}
+
+// Pin is a version of a table. Its JSON form is a stored format.
+type Pin struct {
+	// Version means something only to the Table.
+	Version string `json:"version"`
+	// Splits are the names of topics' partitions or of files, or start with cdc.TableScheme.
+	Splits []string `json:"splits"`
+	// Gaps say what the table lacks of its history.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// pinFile binds a pin to a commit log, and to the config's table.
+type pinFile struct {
+	Log   string `json:"log"`
+	Table string `json:"table"`
+	Pin
+}
+
+// The positions around all of a split's.
+var (
+	beforeAll = cdc.Position{Ledger: -1}
+	afterAll  = cdc.Position{Ledger: math.MaxInt64}
+)
+
+// finished is the Proof of a split's last position, once all of it is read.
+const finished = 1
+
+type source struct {
+	// Source is one of no files, for the commit log and the store of dead letters.
+	cdc.Source
+	table   Table
+	logPath string
+	logger  *slog.Logger
+	pin     atomic.Pointer[Pin]
+}
+
+// New returns the source of a job whose commit log is in a file. Closing it closes the table.
+func New(table Table, logPath string, logger *slog.Logger) cdc.Source {
+	return &source{Source: ingest.NewFiles(ingest.FileConfig{LogPath: logPath}), table: table, logPath: logPath, logger: logger}
+}
+
+func (s *source) pinPath() string {
+	return strings.TrimSuffix(s.logPath, filepath.Ext(s.logPath)) + ".pin"
+}
+
+// Discover pins a version for a new commit log, whose identity the splits take.
+func (s *source) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Partition, error) {
+	var stored pinFile
+	content, err := os.ReadFile(s.pinPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Setup(err)
+	}
+	// A crash may have cut the file short, but then no position was recorded yet. Check notices any other damage.
+	if json.Unmarshal(content, &stored) != nil || stored.Log != job.ID() {
+		pin, err := s.table.Pin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stored = pinFile{Log: job.ID(), Table: s.table.String(), Pin: *pin}
+		if content, err = writePin(s.pinPath(), &stored); err != nil {
+			return nil, fault.Setupf("cannot keep what the job reads: %w; set `state_dir` to a folder that can be written", err)
+		}
+	} else if stored.Table != s.table.String() {
+		return nil, fault.Setupf("the job has begun to read %s, and the config now asks for %s; %s", stored.Table, s.table, s.howToStartAfresh())
+	}
+	if err := job.Check(ctx, "the job's file "+filepath.Base(s.pinPath()), fmt.Sprintf("%.8x", sha256.Sum256(content))); err != nil {
+		return nil, err
+	}
+	if s.pin.Swap(&stored.Pin) == nil {
+		for _, gap := range stored.Gaps {
+			s.logger.Warn(gap)
+		}
+	}
+	partitions, byTopic := partitionsOf(&stored.Pin, job.ID()), map[string][]*cdc.Partition{}
+	for _, partition := range partitions {
+		byTopic[partition.Topic] = append(byTopic[partition.Topic], partition)
+	}
+	for _, topic := range byTopic {
+		if _, err := job.Share(ctx, topic); err != nil { // so that the job knows which topics have no order
+			return nil, err
+		}
+	}
+	if len(partitions) == 0 {
+		return nil, nil
+	}
+	return [][]*cdc.Partition{partitions}, nil
+}
+
+func (s *source) howToStartAfresh() string {
+	return fmt.Sprintf("to read the table anew, delete %s, or give the job another `name`", s.logPath)
+}
+
+func writePin(path string, pin *pinFile) ([]byte, error) {
+	content, err := json.Marshal(pin)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	return content, errors.Join(folder.Sync(), folder.Close())
+}
+
+func partitionsOf(pin *Pin, identity string) (partitions []*cdc.Partition) {
+	for _, name := range pin.Splits {
+		p := &cdc.Partition{Name: name, Topic: name, Number: -1, Identity: identity, File: !strings.HasPrefix(name, "persistent://")}
+		if topic := cdc.TopicOf(name); !p.File && topic != name {
+			p.Number, _ = strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+			p.Topic = topic
+		}
+		partitions = append(partitions, p)
+	}
+	return partitions
+}
+
+func (s *source) Bounds(context.Context, *cdc.Partition) (start, end cdc.Position, err error) {
+	return beforeAll, afterAll, nil
+}
+
+func (s *source) Opens(_ context.Context, _ *cdc.Partition, at cdc.Position) (bool, error) {
+	return at == beforeAll && len(s.Warnings()) == 0, nil
+}
+
+func (s *source) Locate(_ context.Context, _ *cdc.Partition, start cdc.Start) (cdc.Position, error) {
+	if !start.Earliest() {
+		return cdc.Position{}, fault.Setupf("a table can only be read again from its start; use earliest")
+	}
+	return beforeAll, nil
+}
+
+func (s *source) Warnings() []string {
+	if pin := s.pin.Load(); pin != nil {
+		return pin.Gaps
+	}
+	return nil
+}
+
+func (s *source) NewReader() cdc.Reader { return &reader{source: s, pin: s.pin.Load()} }
+
+func (s *source) Close() error {
+	s.table.Close()
+	return s.Source.Close()
+}
