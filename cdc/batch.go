@@ -69,6 +69,8 @@ type Changes struct {
 	// Numbers has, for each row, which of its message's changes of the table it was made from. They count from 0,
 	// and an update is one. It is nil if the rows are those changes themselves.
 	Numbers []int32
+	// Incidental lists the columns that depend on the message or on a clock, and so may differ when a change is published again.
+	Incidental []int
 	// Faults lists, in order, the rows that the query could not make.
 	Faults []Fault
 	// Unfit says why the query does not suit the source's columns. The table then has none.

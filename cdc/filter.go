@@ -16,7 +16,7 @@ func (c *Changes) Without(omit []bool) (*Changes, error) {
 	if !slices.Contains(omit, true) {
 		return c, nil
 	}
-	kept := &Changes{Table: c.Table, Drops: c.Drops, Unfit: c.Unfit}
+	kept := &Changes{Table: c.Table, Drops: c.Drops, Incidental: c.Incidental, Unfit: c.Unfit}
 	var runs [][2]int64
 	newRow := make([]int, len(omit))
 	for row, omitted := range omit {

@@ -154,6 +154,18 @@ func TestColumnsThatABatchLacks(t *testing.T) {
 	}
 }
 
+func TestAPartialRowThatKeepsItsKeyKeepsTheOtherColumns(t *testing.T) {
+	warehouse, narrow := newWarehouse(t), laketest.Shape(t, "id INT, v STRING")
+	sink := laketest.Sink(t, warehouse)
+	narrow.PartialUpdate = true
+	laketest.Must(t, laketest.Prepare(t, sink, changed(t, laketest.Shape(t, "id INT, v STRING, extra INT"), 0,
+		`+I {"id":1,"v":"a","extra":1}`, `+I {"id":2,"v":"b","extra":2}`)))
+	updates := changed(t, narrow, 2, `-U {"id":1}`, `+U {"id":1}`, `+U {"id":2}`)
+	updates.Partials = []cdc.Partial{{Row: 1, Unchanged: []int{1}, From: 0}, {Row: 2, Unchanged: []int{1}, From: 2}}
+	laketest.Must(t, laketest.Prepare(t, sink, updates))
+	wantMirror(t, warehouse, `{"id":1,"v":"a","extra":1}`, `{"id":2,"v":"b","extra":2}`)
+}
+
 func TestMirrorsKeyColumnChanges(t *testing.T) {
 	warehouse := newWarehouse(t)
 	sink := laketest.Sink(t, warehouse)

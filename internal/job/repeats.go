@@ -185,7 +185,7 @@ func fingerprinter(changes *cdc.Changes, whole bool) func(row int, metadata []cd
 		sum := crc32.ChecksumIEEE(text)
 		for i, value := range values {
 			isMetadata := slices.ContainsFunc(metadata, func(m cdc.MetadataColumn) bool { return strings.EqualFold(m.Name, columns[i].Name) })
-			if !isMetadata && changes.Record.Column(i).IsValid(row) {
+			if !isMetadata && !slices.Contains(changes.Incidental, i) && changes.Record.Column(i).IsValid(row) {
 				text = value(append(append(text[:0], columns[i].Name...), '='), row)
 				sum += crc32.ChecksumIEEE(text) // the order of the columns may differ after a restart
 			}

@@ -1,11 +1,9 @@
 package transform
 
 import (
-	"cmp"
 	"slices"
 
 	"sidereal/cdc"
-	"sidereal/internal/expr"
 	"sidereal/internal/flinksql"
 )
 
@@ -15,6 +13,8 @@ type program struct {
 	branches      []branch
 	// untyped are the names that the shape lacks, and that stand for NULL.
 	untyped []*flinksql.Name
+	// incidental is cdc.Changes.Incidental.
+	incidental []int
 	// sameKeys is set if all branches give a source row the same key.
 	sameKeys bool
 }
@@ -22,14 +22,6 @@ type program struct {
 type branch struct {
 	// conditions are those that the WHERE joins by AND, with the deterministic ones first.
 	conditions, results []term
-}
-
-// term is a compiled expression.
-type term struct {
-	*expr.Expr
-	at flinksql.Pos
-	// reads are its columns, typed or not, without the metadata.
-	reads names
 }
 
 // compile returns the program for a shape, whose target has the given key.
@@ -49,7 +41,7 @@ func (t *table) compile(input *cdc.Table, key names) (*program, error) {
 			}
 		}
 	}
-	if len(p.output.Columns) == 0 && !t.route.KeysOnly && len(p.untyped) == 0 {
+	if len(p.output.Columns) == 0 && !t.route.KeysOnly {
 		return nil, t.query.start().Errorf("the rows have no value to tell a column by; list them under `columns`")
 	}
 	for _, name := range key {
@@ -76,7 +68,7 @@ func (t *table) compileConditions(p *program, where flinksql.Expr) (conditions [
 		if isNull(e) {
 			e = nullOf(e.Position(), cdc.Type{ID: cdc.Boolean})
 		}
-		condition, err := t.compileTerm(p, e, nil)
+		condition, err := t.compileTerm(p, e, nil, "")
 		switch {
 		case err != nil:
 			return nil, err
@@ -116,11 +108,14 @@ func (t *table) addResult(p *program, r result, number int, isKey bool) (err err
 		to = nil
 	}
 	for i, e := range r.values {
-		value, err := t.compileTerm(p, e, to)
+		value, err := t.compileTerm(p, e, to, r.name)
 		if err != nil {
 			return err
 		} else if isKey && !value.Deterministic() {
 			return e.Position().Errorf("the key column %s would differ each time, so a later change would miss its row; choose another key", r.name)
+		}
+		if column := len(p.output.Columns); (!value.Deterministic() || len(value.reads) < len(columnsIn(e))) && !slices.Contains(p.incidental, column) {
+			p.incidental = append(p.incidental, column)
 		}
 		p.branches[i].results = append(p.branches[i].results, value)
 		p.sameKeys = p.sameKeys && (!isKey || flinksql.Format(e) == flinksql.Format(r.values[0]))
@@ -135,7 +130,7 @@ func (t *table) commonType(p *program, r result) (common cdc.Type, err error) {
 		if isNull(e) {
 			continue
 		}
-		value, err := t.compileTerm(p, e, nil)
+		value, err := t.compileTerm(p, e, nil, r.name)
 		if err != nil {
 			return common, err
 		}
@@ -154,62 +149,4 @@ func (t *table) commonType(p *program, r result) (common cdc.Type, err error) {
 		return common, r.values[0].Position().Errorf("a bare NULL has no type; write CAST(NULL AS STRING), or the like")
 	}
 	return common, nil
-}
-
-// guesses are the types that are tried for a column that has only been NULL.
-var guesses = []cdc.Type{{ID: cdc.BigInt}, {ID: cdc.String}, {ID: cdc.Boolean}}
-
-// maxGuesses is all combinations for four such columns in one expression. Further ones go with the first four.
-const maxGuesses = 81
-
-// compileTerm compiles an expression, for a column of some type unless that is nil. Messages without a schema give
-// no type to a column that is NULL in all of them. Any type will do for it under which the expression makes sense.
-func (t *table) compileTerm(p *program, e flinksql.Expr, to *cdc.Type) (term, error) {
-	compiled := term{at: e.Position(), reads: t.withoutMetadata(columnsIn(e))}
-	var untyped names
-	if t.route.Columns == nil {
-		untyped = slices.DeleteFunc(columnsIn(e), func(column string) bool { return p.input.ColumnIndex(column) >= 0 })
-	}
-	var first error
-	for attempt := range maxGuesses {
-		typed := flinksql.ReplaceNames(e, func(name *flinksql.Name) flinksql.Expr {
-			i := untyped.index(name.Parts[0])
-			if i < 0 {
-				return name
-			} else if attempt == 0 {
-				p.untyped = append(p.untyped, name)
-			}
-			if to != nil && flinksql.Expr(name) == e {
-				return nullOf(name.Pos, *to)
-			}
-			return nullOf(name.Pos, guesses[attempt/[]int{1, 3, 9, 27}[i%4]%len(guesses)])
-		})
-		var err error
-		if to == nil {
-			compiled.Expr, err = expr.Compile(typed, p.input.Columns, t.query.Options)
-		} else {
-			compiled.Expr, err = expr.CompileAs(typed, *to, p.input.Columns, t.query.Options)
-		}
-		if err == nil || len(untyped) == 0 {
-			return compiled, err
-		}
-		first = cmp.Or(first, err)
-	}
-	return compiled, errUntyped(e.Position(), untyped[0], first)
-}
-
-func errUntyped(at flinksql.Pos, column string, cause error) error {
-	if placed, has := cause.(*flinksql.Error); has { //nolint:errorlint // it is to be said once
-		cause = placed.Err
-	}
-	return at.Errorf("no message has given column %s a value, and so a type (%w); correct its name, or give it a type under `types`", column, cause)
-}
-
-func isNull(e flinksql.Expr) bool {
-	literal, is := e.(*flinksql.Literal)
-	return is && literal.Kind == flinksql.NullLiteral
-}
-
-func nullOf(at flinksql.Pos, t cdc.Type) flinksql.Expr {
-	return &flinksql.Cast{Pos: at, Value: &flinksql.Literal{Pos: at, Kind: flinksql.NullLiteral}, To: flinksql.Type{Type: t}}
 }

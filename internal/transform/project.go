@@ -37,7 +37,7 @@ func (p *pass) project() *cdc.Changes {
 	for i, k := range p.picks {
 		inPlace = inPlace && int(k.row) == i
 	}
-	out := &cdc.Changes{Table: shape, Kinds: make([]cdc.Kind, len(p.picks)), Origins: p.in.Origins, SourcePositions: p.in.SourcePositions}
+	out := &cdc.Changes{Table: shape, Kinds: make([]cdc.Kind, len(p.picks)), Origins: p.in.Origins, SourcePositions: p.in.SourcePositions, Incidental: p.incidental}
 	for i, k := range p.picks {
 		out.Kinds[i] = k.kind
 	}

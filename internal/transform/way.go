@@ -145,6 +145,7 @@ func (t *table) withoutMetadata(columns names) names {
 
 func (t *table) tellsSourcesApart(key names) bool {
 	return slices.ContainsFunc(key, func(column string) bool {
-		return slices.Contains([]string{"database", "schema", "table", "topic"}, t.metadataField(column))
+		field := t.metadataField(column) // Flink's have the name of their format or connector in front
+		return slices.Contains([]string{"database", "schema", "table", "topic"}, field[strings.LastIndexByte(field, '.')+1:])
 	})
 }

@@ -74,6 +74,8 @@ func Random(random *rand.Rand, size int) (log []Change) {
 		case n < 18:
 			log = append(log, Change{Kind: cdc.UpdateBefore, Key: key})
 			write(cdc.UpdateAfter, key, -1)
+		case n < 21: // it may have entered a filter
+			write(cdc.UpdateAfter, key, len(log))
 		default:
 			write(cdc.UpdateAfter, key, -1)
 		}
