@@ -45,6 +45,11 @@ type Policy struct {
 	Expressions map[string]string
 	// CreateTable, unless empty, is the template by which a missing StarRocks table is created.
 	CreateTable string
+	// FixedTarget never alters a StarRocks table. A value goes into a narrower column if it fits exactly.
+	FixedTarget bool
+	// PlainRows has a target without a key take the new rows as they are, with no column that tells the change,
+	// and nothing of -U and -D. In the lake that is the table of the mirror's name.
+	PlainRows bool
 	// PartitionBy partitions a lake mirror, with terms such as day(placed) and bucket(16, id).
 	PartitionBy []string
 	// Derivation is zero unless a query makes the rows.

@@ -12,8 +12,11 @@ import (
 // binding says which of a source table's columns goes to which of its target's.
 type binding struct {
 	// name is database.table.
-	name   string
-	source *cdc.Table
+	name string
+	// declared is the table of the changes, and source the same with the types in which they are sent.
+	declared, source *cdc.Table
+	// plain is set for a target that takes only the new rows, under cdc.Policy.PlainRows.
+	plain bool
 	// columns has the target of each source column.
 	columns []boundColumn
 	// key lists the source columns that form the target's key. It is empty for an append-only target.
@@ -27,8 +30,8 @@ type binding struct {
 
 type boundColumn struct {
 	targetColumn
-	// replaced is set if an expression fills the target's column of this name. The source's values are then
-	// stored nowhere, and the type only says how they are spelled.
+	// replaced is set if an expression fills the target's column of this name, or a fixed target has none. The
+	// source's values are then stored nowhere, and the type only says how they are spelled.
 	replaced bool
 	// isInput is set if an expression reads the column, and neededInDelete if a delete must give it a value.
 	isInput, neededInDelete bool
@@ -75,10 +78,13 @@ var originColumns = []originColumn{
 // newBinding checks a target's model and key against a source table. The columns are bound once the
 // target has been altered to hold them.
 func newBinding(database string, source *cdc.Table, described *target) (*binding, error) {
-	b := &binding{name: database + "." + source.Name, source: source}
+	b := &binding{name: database + "." + source.Name, declared: source, source: retyped(source, described)}
 	switch {
 	case described.hasPrimaryKey():
 		return b, b.bindKey(described)
+	case source.PlainRows && described.column(kindColumn) < 0:
+		b.plain = true
+		return b, nil
 	case described.model == "DUP_KEYS":
 		return b, b.bindOrigins(described)
 	}
@@ -87,7 +93,7 @@ func newBinding(database string, source *cdc.Table, described *target) (*binding
 
 func (b *binding) bindColumns(described *target) (err error) {
 	for _, column := range b.source.Columns {
-		bound := boundColumn{targetColumn: newColumn(column, false), replaced: hasExpression(b.source, column.Name)}
+		bound := boundColumn{targetColumn: newColumn(column, false), replaced: hasExpression(b.source, column.Name) || described.column(column.Name) < 0}
 		if !bound.replaced {
 			bound.targetColumn = described.columns[described.column(column.Name)]
 		} else if bound.columnType.isNested() {

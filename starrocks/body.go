@@ -1,6 +1,7 @@
 package starrocks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,7 +121,10 @@ func (b *body) header() map[string]string {
 		columns = append(columns, quote(f.name))
 	}
 	header := map[string]string{
-		"columns": strings.Join(append(columns, b.mappings...), ","), "strict_mode": "true", "max_filter_ratio": "0", "timezone": "UTC",
+		"columns": strings.Join(append(columns, b.mappings...), ","), "strict_mode": "true", "max_filter_ratio": "0",
+	}
+	if zone := cmp.Or(b.catalog.TimeZone, "UTC"); zone != ServerZone {
+		header["timezone"] = zone
 	}
 	if b.partial {
 		header["partial_update"], header["partial_update_mode"] = "true", "row"

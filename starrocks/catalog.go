@@ -44,6 +44,8 @@ type tableState struct {
 	mutex     sync.Mutex
 	binding   *binding
 	described time.Time
+	// warned is set once the log has said that rows are left out.
+	warned atomic.Bool
 }
 
 // lock may have to wait for a schema change that another loop is seeing through.
@@ -119,7 +121,7 @@ func (c *catalog) bind(ctx context.Context, table *cdc.Table, needs *needs) (*bi
 	state.lock(ctx)
 	defer state.mutex.Unlock()
 	trustedFor := max(describeInterval, time.Duration(c.tableCount.Load())*describeSpacing)
-	if b := state.binding; b != nil && b.source == table && time.Since(state.described) < trustedFor && needs.metBy(b) {
+	if b := state.binding; b != nil && b.declared == table && time.Since(state.described) < trustedFor && needs.metBy(b) {
 		return b, nil
 	}
 	state.binding = nil

@@ -21,7 +21,7 @@ type needs struct {
 }
 
 func (n *needs) metBy(b *binding) bool {
-	return len(n.drops) == 0 && len(n.larger) == 0 && (!n.hasPartials || b.keyed() || b.unchanged != "")
+	return len(n.drops) == 0 && len(n.larger) == 0 && (!n.hasPartials || b.keyed() || b.plain || b.unchanged != "")
 }
 
 // evolution is the way from a target as it is to one that holds a source table. It depends on nothing but
@@ -61,7 +61,11 @@ func planEvolution(database string, server version, source *cdc.Table, described
 	}
 	e.settle()
 	e.add(needs.hasPartials)
-	if err := server.checkFractions(source, e.target); err != nil {
+	if source.FixedTarget && len(e.steps) > 0 {
+		return nil, fault.Setupf("StarRocks table %s needs %s, and this job never alters a table; run that ALTER TABLE yourself, "+
+			"or correct the job's columns", e.binding.name, e.steps[0].clauses)
+	}
+	if err := server.checkFractions(e.binding.source, e.target); err != nil {
 		return nil, err
 	}
 	return e, e.binding.bindColumns(e.target)
@@ -102,8 +106,14 @@ func (e *evolution) drop(names []string) error {
 
 func (e *evolution) add(hasPartials bool) {
 	wanted := valueColumns(e.binding.source, e.binding.keyed())
-	if hasPartials && !e.binding.keyed() {
+	if hasPartials && !e.binding.keyed() && !e.binding.plain {
 		wanted = append(wanted, unchangedColumn)
+	}
+	if source := e.binding.source; e.binding.plain {
+		wanted = valueColumns(&cdc.Table{Columns: source.Columns, Policy: source.Policy}, false) // the source's key is none here
+	}
+	if e.binding.source.FixedTarget {
+		wanted = slices.DeleteFunc(wanted, func(c targetColumn) bool { return isOnlyInput(e.binding.source, c.name) })
 	}
 	if missing := slices.DeleteFunc(wanted, func(c targetColumn) bool { return e.target.column(c.name) >= 0 }); len(missing) > 0 {
 		e.steps = append(e.steps, alteration{clauses: "ADD COLUMN (" + definitions(missing) + ")"})
@@ -153,6 +163,10 @@ func (b *binding) widerType(existing targetColumn, source cdc.Type) (columnType,
 	refuse := func(why string) (columnType, error) {
 		return columnType{}, fault.Setupf("column %s of StarRocks table %s is %s, which cannot hold every %s, and %s; %s, "+
 			"or give the column a type that fits under `types`", existing.name, b.name, from, source, why, fix)
+	}
+	if b.source.FixedTarget {
+		return columnType{}, fault.Setupf("column %s of StarRocks table %s is %s, which cannot hold every %s, and this job never alters a table; "+
+			"give the job's column a type that fits, and CAST to it", existing.name, b.name, from, source)
 	}
 	stored, compatible := from.cdcType()
 	var wide cdc.Type

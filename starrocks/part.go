@@ -14,8 +14,9 @@ import (
 type part struct {
 	// binding is nil until the changes have been checked against one.
 	*binding
-	changes *cdc.Changes
-	needs   needs
+	// given are the batch's changes, and changes what the binding makes of them.
+	given, changes *cdc.Changes
+	needs          needs
 	// folded has one op per key, because some versions lose an upsert that follows a delete in the same load.
 	// For an append-only table it has one per row. It is made once, since a load may change what it has read.
 	folded *fold.Result
@@ -50,7 +51,7 @@ type content struct {
 func (c *content) omits(column int) bool { return c.omitted != nil && c.omitted[column] }
 
 func newPart(changes *cdc.Changes) *part {
-	p := &part{changes: changes, needs: needs{hasPartials: len(changes.Partials) > 0}}
+	p := &part{given: changes, changes: changes, needs: needs{hasPartials: len(changes.Partials) > 0}}
 	for _, drop := range changes.Drops {
 		p.needs.drops = append(p.needs.drops, drop.Column)
 	}
@@ -59,20 +60,27 @@ func newPart(changes *cdc.Changes) *part {
 
 // plan makes the target fit, checks the values and folds them, as far as the last try has not.
 func (p *part) plan(ctx context.Context, c *catalog) error {
-	b, err := c.bind(ctx, p.changes.Table, &p.needs)
+	b, err := c.bind(ctx, p.given.Table, &p.needs)
 	if err != nil {
 		return err
 	}
 	if b != p.binding {
-		if larger := b.outgrown(p.changes); len(larger) > 0 {
-			if b, err = c.bind(ctx, p.changes.Table, &needs{hasPartials: p.needs.hasPartials, larger: larger}); err != nil {
+		changes, err := b.conform(p.given)
+		if err != nil {
+			return err
+		}
+		if larger := b.outgrown(changes); len(larger) > 0 {
+			if b, err = c.bind(ctx, p.given.Table, &needs{hasPartials: p.needs.hasPartials, larger: larger}); err != nil {
 				return err
 			}
 		}
-		if err := b.checkValues(p.changes); err != nil {
+		if err := b.checkValues(changes); err != nil {
 			return err
 		}
-		p.binding = b
+		if len(changes.Kinds) < len(p.given.Kinds) && !c.stateOf(p.given.Table.Name).warned.Swap(true) {
+			c.Logger.Warn("the table has no primary key, so it takes no deletes, and keeps the old rows of updates", "table", b.name)
+		}
+		p.binding, p.changes = b, changes
 	}
 	switch {
 	case p.folded != nil:

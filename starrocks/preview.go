@@ -108,7 +108,7 @@ func (p *preview) mended(described *target) *target {
 	if _, err := newBinding(p.Database, p.Table, mended); p.fail(err) && len(p.Table.Key) > 0 {
 		mended = p.withSourceKey(mended)
 	}
-	for _, column := range p.Table.Columns {
+	for _, column := range retyped(p.Table, mended).Columns {
 		alone := &cdc.Table{Name: p.Table.Name, Columns: []cdc.Column{column}, Policy: p.Table.Policy}
 		e := &evolution{binding: &binding{name: p.Database + "." + alone.Name, source: alone}, target: &target{}}
 		i := mended.column(column.Name)
@@ -134,16 +134,23 @@ func (p *preview) planSteps(described *target, needed *needs) []alteration {
 	} else if p.Changes == nil {
 		return e.steps
 	}
+	changes, err := e.binding.conform(p.Changes)
+	if refused, is := errors.AsType[*cdc.MessageError](err); is {
+		p.Refuse(refused)
+		return e.steps
+	} else if p.fail(err) {
+		return nil
+	}
 	steps := e.steps
-	if larger := e.binding.outgrown(p.Changes); len(larger) > 0 {
+	if larger := e.binding.outgrown(changes); len(larger) > 0 {
 		if e, err = planEvolution(p.Database, p.server(), p.Table, e.target, &needs{larger: larger}); p.fail(err) {
 			return nil
 		}
 		steps = append(steps, e.steps...)
 	}
 	for column := range e.binding.columns {
-		for _, bad := range e.binding.checkColumn(p.Changes, column) {
-			p.Refuse(p.Changes.Blame(bad.row, bad.column, fmt.Errorf("%s: %w", p.subject, bad.err)))
+		for _, bad := range e.binding.checkColumn(changes, column) {
+			p.Refuse(changes.Blame(bad.row, bad.column, fmt.Errorf("%s: %w", p.subject, bad.err)))
 		}
 	}
 	return steps

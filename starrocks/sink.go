@@ -2,7 +2,7 @@
 //
 // A batch (prepare.go) is taken table by table (part.go). The target is described (describe.go), created
 // (create.go) or altered (evolution.go, alter.go) over MySQL (catalog.go, queryport.go), and the changes are
-// bound to its columns (binding.go, expression.go), checked (values.go) and folded to one operation per key.
+// bound to its columns (binding.go, expression.go, fixed.go), checked (values.go) and folded to one operation per key.
 // Each load is streamed (body.go, writer.go, upload.go), with what it needs of the stored rows (stored.go),
 // in a transaction (transaction.go) or as a plain load (streamload.go), within a budget (budget.go). A row
 // that the server rejects is tracked down (rejected.go).
@@ -37,6 +37,8 @@ type Config struct {
 	AtLeastOnce bool
 	// JSON sends every body as JSON. Otherwise it is CSV wherever CSV carries every value.
 	JSON bool
+	// TimeZone is that of the functions in load expressions. The empty one is UTC, and ServerZone the server's default.
+	TimeZone string
 	// LoadTimeout bounds one load. PreparedTimeout is how long a prepared one waits for its commit.
 	LoadTimeout, PreparedTimeout time.Duration
 	// MaxLoadsPerSecond and MaxOpenTransactions leave room for the cluster's other users. 0 is no limit.
@@ -45,6 +47,9 @@ type Config struct {
 	TableProperties map[string]string
 	Logger          *slog.Logger
 }
+
+// ServerZone is a Config.TimeZone.
+const ServerZone = "server"
 
 type sink struct {
 	Config

@@ -98,7 +98,7 @@ func (b *binding) outgrown(changes *cdc.Changes) map[int]columnType {
 		}
 		mayGrow := from.isExactNumber() && source.ID == cdc.Numeric ||
 			from.isText() && from.size < to.size && (source.ID == cdc.String && source.Precision > 0 || target.comment == growsComment)
-		if mayGrow && !target.isKey && !target.replaced && slices.ContainsFunc(b.checkColumn(changes, i), func(r badRow) bool {
+		if mayGrow && !b.source.FixedTarget && !target.isKey && !target.replaced && slices.ContainsFunc(b.checkColumn(changes, i), func(r badRow) bool {
 			return changes.Record.Column(i).IsValid(r.row)
 		}) {
 			larger[i] = to

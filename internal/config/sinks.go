@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"sidereal/internal/job"
@@ -30,6 +31,13 @@ func readStarRocks(s *section) *plan.StarRocks {
 		MaxOpenTransactions: s.get("max_open_transactions").count(80),
 		TableProperties:     s.get("table_properties").textMap(),
 	}}
+	zone := s.get("time_zone")
+	if sink.TimeZone = zone.filled(""); strings.EqualFold(sink.TimeZone, starrocks.ServerZone) {
+		sink.TimeZone = starrocks.ServerZone
+	} else if !zone.isEmpty() {
+		_, err := ParseZone(sink.TimeZone)
+		zone.check(err)
+	}
 	tls := s.get("tls")
 	sink.TLS, sink.AllowHTTPRedirect = readTLS(tls), s.get("allow_http_redirect").flag()
 	sink.QueryTLS = *cmp.Or(s.get("query_tls").optionalBool(), new(!tls.isEmpty() || slices.ContainsFunc(sink.LoadURLs, usesTLS)))

@@ -152,6 +152,7 @@ func readPolicies(s *section, table *plan.Table) {
 	table.Deletes = choose(s.get("deletes"), []cdc.Deletes{cdc.ApplyDeletes, cdc.SoftDeletes, cdc.IgnoreDeletes}, "apply", "soft", "ignore")
 	table.NullIfUnavailable = choose(s.get("unavailable_values"), []bool{false, true}, "stop", "null")
 	table.PartialUpdate = s.get("partial_update").flag()
+	table.FixedTarget, table.PlainRows = s.get("fixed_target").flag(), s.get("plain_rows").flag()
 	table.PartitionBy = readPartitionBy(s.get("partition_by"))
 	repeats := s.get("drop_repeats").choice("auto", "true", "false")
 	table.DropRepeats, table.KeepRepeats = repeats == "true", repeats == "false"

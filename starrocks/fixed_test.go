@@ -1,0 +1,66 @@
+package starrocks
+
+import (
+	"strings"
+	"testing"
+
+	"sidereal/cdc"
+)
+
+var asInFlink = cdc.Policy{FixedTarget: true, PlainRows: true}
+
+func TestFixedTargetTakesTheValuesThatFitExactly(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct{ target, source, fits, want, misfit string }{
+		{"TINYINT", "INT", "127", "127", "128"},
+		{"BIGINT", "DECIMAL(20,0)", `"-9223372036854775808"`, "-9223372036854775808", `"9223372036854775808"`},
+		{"DECIMAL(5,2)", "DECIMAL(38,18)", `"999.5"`, "999.50", `"0.125"`},
+		{"DECIMAL(5,2)", "DOUBLE", "1e2", "100.00", "1e3"},
+		{"DATE", "STRING", `"2024-02-29"`, "2024-02-29", `"2024-02-29 01:00:00"`},
+		{"DATE", "STRING", `"1969-12-31 00:00:00"`, "1969-12-31", `"2023-02-29"`},
+		{"DATETIME", "STRING", `"2024-02-29T01:02:03.5"`, "2024-02-29 01:02:03.500000", `"2024-02-29 01:02:03+08:00"`},
+		{"VARCHAR(2)", "VARCHAR(9)", `"ab"`, "ab", `"abc"`},
+	} {
+		t.Run(test.source+" into "+test.target, func(t *testing.T) {
+			c := start(t, quickAlters)
+			c.createTable("id INT NOT NULL, v " + test.target)
+			alters := c.statements("ALTER")
+			table := newTable(t, "id BIGINT, v "+test.source, asInFlink, "id")
+			c.apply(table, `+I "id":1,"v":`+test.fits, `+I "id":2,"v":null`, `-D "id":3,"v":`+test.misfit)
+			wantBlame(t, c.refusal(changesOf(t, table, `-D "id":1`, `+I "id":4,"v":`+test.misfit)), 1, "v")
+			wantBlame(t, c.refusal(changesOf(t, table, `-D "id":4294967297`)), 0, "id")
+			if c.wantRows("t", "id v", "1|"+test.want, "2|"+null); len(alters()) > 0 {
+				t.Errorf("the table was altered: %q", alters())
+			}
+		})
+	}
+}
+
+func TestFixedTargetRefusesWhatNeedsAnAlter(t *testing.T) {
+	c := start(t, quickAlters)
+	c.createTable("id INT NOT NULL, v INT")
+	wantSetup(t, c.open(newTable(t, "id INT, w INT", asInFlink, "id")), "ADD COLUMN (`w` INT NULL)", "never alters")
+	wantSetup(t, c.open(newTable(t, "id INT, v STRING", asInFlink, "id")), "column v", "never alters")
+}
+
+func TestFixedTargetNeedsNoColumnForWhatAnExpressionReads(t *testing.T) {
+	c := start(t, quickAlters)
+	c.createTable("id INT NOT NULL, doc JSON")
+	policy := asInFlink
+	policy.Expressions = map[string]string{"doc": "parse_json(raw)"}
+	c.apply(newTable(t, "id INT, raw STRING", policy, "id"), `+I "id":1,"raw":"[1]"`)
+	c.wantRows("t", "id doc", "1|[1]")
+}
+
+func TestTableWithoutPrimaryKeyTakesPlainRows(t *testing.T) {
+	for _, key := range []string{"", "id"} {
+		c := start(t, quickAlters)
+		c.exec("CREATE TABLE shop.t (id INT, v VARCHAR(9) NOT NULL) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id)")
+		table := newTable(t, "id INT, v STRING", asInFlink, strings.Fields(key)...)
+		c.apply(table, `+I "id":1,"v":"a"`, `-U "id":1,"v":"a"`, `+U "id":1,"v":"b"`)
+		c.apply(table, `-D "id":1`)
+		wantBlame(t, c.refusal(changesOf(t, table, `+U "id":1`)), 0, "v", "REPLICA IDENTITY FULL")
+		c.wantRows("t", "id v", "1|a", "1|b")
+		c.wantNothingOpen()
+	}
+}
