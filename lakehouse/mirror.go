@@ -84,11 +84,12 @@ func (t *Table) mirrorChange(change Change, source *cdc.Table) Change {
 }
 
 func (t *Table) addsDeleted(source *cdc.Table) bool {
-	return source.Deletes == cdc.SoftDeletes && t.fields.Index(DeletedColumn) < 0
+	return source.Deletes == cdc.SoftDeletes && len(source.Key) > 0 && t.fields.Index(DeletedColumn) < 0
 }
 
 // Merge is Commit for a table that holds each key's latest row. It takes the columns, the rows and the partitioning
-// from the changes, whose table has a key, and folds them under its policy. Changes without rows make no snapshot.
+// from the changes, and folds them under their table's policy; without a key, it appends their new rows.
+// Changes without rows make no snapshot.
 // The index serves this table only. A row that the table cannot take is a *cdc.MessageError.
 func (t *Table) Merge(ctx context.Context, change Change, changes *cdc.Changes, index *KeyIndex) (*Table, error) {
 	index.mutex.Lock()
@@ -109,14 +110,18 @@ func (t *Table) Merge(ctx context.Context, change Change, changes *cdc.Changes, 
 		if err := tx.rewrite(ctx, change); err != nil {
 			return err
 		}
-		if m.stored, err = index.follow(ctx, tx.base.Folder, tx.base.Manifests, schema.Evolution{Fields: tx.Fields}, m.key); err != nil {
-			return err
+		write := m.append
+		if len(m.key) > 0 {
+			write = m.write
+			if m.stored, err = index.follow(ctx, tx.base.Folder, tx.base.Manifests, schema.Evolution{Fields: tx.Fields}, m.key); err != nil {
+				return err
+			}
 		}
 		base, err := tx.current()
 		if err != nil {
 			return err
 		}
-		edit, err := m.write(ctx, base)
+		edit, err := write(ctx, base)
 		if err != nil {
 			return err
 		}
@@ -168,7 +173,12 @@ type merge struct {
 }
 
 // newMerge checks the rows by themselves.
-func newMerge(changes *cdc.Changes, fields schema.Fields, layout *partition.Layout) (*merge, error) {
+func newMerge(changes *cdc.Changes, fields schema.Fields, layout *partition.Layout) (_ *merge, err error) {
+	if len(changes.Table.Key) == 0 {
+		if changes, err = changes.NewRows(); err != nil {
+			return nil, err
+		}
+	}
 	source, rows := changes.Table, len(changes.Kinds)
 	m := &merge{changes: new(*changes), fields: fields, layout: layout, columns: slices.Repeat([]int{-1}, len(fields))}
 	m.changes.Table = new(*source)
@@ -231,6 +241,19 @@ func (m *merge) write(ctx context.Context, base snapshot.Base) (edit snapshot.Ed
 		return out.edit(slices.Concat(m.stored.rows.Data, m.stored.rows.Deletes)), nil
 	}
 	err = out.writeDeletes(ctx, replaced)
+	return out.edit(nil), err
+}
+
+// append is write for a table without a key.
+func (m *merge) append(ctx context.Context, base snapshot.Base) (snapshot.Edit, error) {
+	out := newMirrorWriter(base, m)
+	err := out.addAll(ctx, m.given)
+	if err == nil {
+		err = out.flush(ctx)
+	}
+	if err != nil {
+		out.discard(ctx)
+	}
 	return out.edit(nil), err
 }
 

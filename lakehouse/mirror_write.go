@@ -33,6 +33,7 @@ const (
 type mirrorWriter struct {
 	base   snapshot.Base
 	fields schema.Fields
+	// stored is nil for a table without a key.
 	stored *storedRows
 	sorter *partition.Sorter
 	// limit is the most partitions.
@@ -98,6 +99,16 @@ func (w *mirrorWriter) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.stored != nil {
+		err = w.index(ctx, files)
+	}
+	clear(w.picks)
+	w.records, w.held = nil, 0
+	return err
+}
+
+// index takes the file of each partition, or nil.
+func (w *mirrorWriter) index(ctx context.Context, files []iceberg.DataFile) error {
 	keysOf, count := make([]func(int) (keyindex.Key, bool), len(w.records)), 0
 	for i, record := range w.records {
 		keysOf[i] = w.stored.keysOf(w.stored.keyColumns(record))
@@ -117,9 +128,8 @@ func (w *mirrorWriter) flush(ctx context.Context) error {
 				entries = append(entries, keyindex.Entry{Key: key, Place: keyindex.At(indexed.number, uint32(row))})
 			}
 		}
-		indexed.complete, w.picks[i] = true, nil
+		indexed.complete = true
 	}
-	w.records, w.held = nil, 0
 	return w.stored.check(w.stored.keys.Add(ctx, entries))
 }
 

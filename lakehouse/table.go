@@ -3,6 +3,7 @@ package lakehouse
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -18,6 +19,8 @@ var (
 	ErrNoTable = catalog.ErrNoTable
 	// ErrConflict says that a table was changed, created or deleted since it was loaded.
 	ErrConflict = catalog.ErrConflict
+	// ErrForeign marks the error for a table that another engine has made in a way that sidereal does not read.
+	ErrForeign = catalog.ErrForeign
 )
 
 // Table is one version of a table. It is never modified: a commit returns the next one.
@@ -43,7 +46,9 @@ func (w *Warehouse) Load(ctx context.Context, database, name string) (*Table, er
 		return nil, t.blame(err)
 	}
 	t.folder = t.version.Folder
-	if t.fields, err = schema.Of(t.version.Metadata); err != nil {
+	if t.fields, err = schema.Of(t.version.Metadata); err != nil && t.Property(schema.TypesProperty) == "" {
+		return nil, t.blame(fmt.Errorf("%w: %w", ErrForeign, err))
+	} else if err != nil {
 		return nil, t.blame(err)
 	}
 	return t, nil
@@ -60,6 +65,9 @@ func (w *Warehouse) Draft(database, name string, columns []cdc.Column) (*Table, 
 		return nil, t.blame(err)
 	}
 	version, err := w.catalog.Draft(catalog.Name{Database: database, Table: name}, func(location string) (table.Metadata, error) {
+		if rest, onS3 := strings.CutPrefix(location, "s3://"); onS3 && w.hadoopScheme != "" {
+			location = w.hadoopScheme + "://" + rest
+		}
 		return table.NewMetadata(first.Fields.Iceberg(), iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location,
 			iceberg.Properties{
 				table.PropertyFormatVersion:          "2",

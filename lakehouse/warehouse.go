@@ -21,7 +21,8 @@ import (
 
 // Config says where a warehouse is.
 type Config struct {
-	// URL is s3://bucket/prefix, or a directory with or without file:// before it.
+	// URL is s3://bucket/prefix, or a directory with or without file:// before it. With s3a://, the
+	// serverless catalog names files in that way, for engines that know only Hadoop's client.
 	URL string
 	S3  S3Config
 	// Catalog is by default the serverless one.
@@ -63,6 +64,8 @@ type Warehouse struct {
 	store   store.Store
 	stores  *store.Stores
 	catalog catalog.Catalog
+	// hadoopScheme, unless empty, stands for s3 in the locations of new tables.
+	hadoopScheme string
 }
 
 // Open returns a warehouse without touching it.
@@ -72,6 +75,9 @@ func Open(ctx context.Context, config Config) (*Warehouse, error) {
 		return nil, err
 	}
 	w := &Warehouse{store: s, stores: store.NewStores(s, store.S3Config(config.S3))}
+	if strings.HasPrefix(config.URL, "s3a://") && config.Catalog.REST == nil && config.Catalog.Glue == nil {
+		w.hadoopScheme = "s3a"
+	}
 	if w.catalog, err = catalog.Open(ctx, config.Catalog, w.stores, store.S3Config(config.S3)); err != nil {
 		return nil, err
 	}
@@ -91,7 +97,7 @@ func openStore(ctx context.Context, config Config) (store.Store, error) {
 		return store.NewDirectory(config.URL)
 	case scheme == "file" && strings.HasPrefix(rest, "/"):
 		return store.NewDirectory(rest)
-	case scheme == "s3" && rest != "":
+	case (scheme == "s3" || scheme == "s3a") && rest != "":
 		if rest = strings.TrimRight(rest, "/"); fs.ValidPath(rest) && rest != "." {
 			bucket, prefix, _ := strings.Cut(rest, "/")
 			return store.NewS3(ctx, bucket, prefix, store.S3Config(config.S3))

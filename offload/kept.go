@@ -33,8 +33,8 @@ func OpenChangelog(ctx context.Context, warehouse *lakehouse.Warehouse, database
 }
 
 func openKept(ctx context.Context, warehouse *lakehouse.Warehouse, database, table string, r *role) (*Kept, error) {
-	stored, err := warehouse.Load(ctx, database, table+r.suffix)
-	if errors.Is(err, lakehouse.ErrNoTable) {
+	stored, err := r.load(ctx, warehouse, database, table+r.suffix)
+	if errors.Is(err, lakehouse.ErrNoTable) || errors.Is(err, errForeign) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -139,7 +139,9 @@ func (s *state) keepsKey(change lakehouse.Change, source *cdc.Table) bool {
 func errChangedKey(database string, stored []string, source *cdc.Table) error {
 	was, now := strings.Join(stored, ", "), strings.Join(keyNames(source, source.Columns), ", ")
 	problem := fmt.Sprintf("has its rows by the key (%s), and the source's key is now (%s)", was, now)
-	if len(source.Key) == 0 {
+	if len(stored) == 0 {
+		problem = fmt.Sprintf("has plain rows with no key, and the source's key is now (%s)", now)
+	} else if len(source.Key) == 0 {
 		problem = fmt.Sprintf("has its rows by the key (%s), and the source has no key any more", was)
 	} else if strings.EqualFold(was, now) {
 		problem = fmt.Sprintf("would be left without a column of its key (%s)", was)

@@ -39,17 +39,20 @@ func (s *sink) closeIndexes() {
 	}
 }
 
+// isMirrored reports whether a table can have a mirror. Without a key, that is its plain rows.
+func isMirrored(table *cdc.Table) bool { return len(table.Key) > 0 || table.PlainRows }
+
 // hasMirror says whether a table's changes go into a mirror. It fails if they would go nowhere, or leave a mirror behind.
 func (s *sink) hasMirror(ctx context.Context, table *cdc.Table) (bool, error) {
 	switch {
 	case s.config.NoMirror:
 		return false, nil
-	case len(table.Key) > 0:
+	case isMirrored(table):
 		s.unmirrored.Delete(table.Name)
 		return true, nil
 	case s.config.NoChangelog:
 		return false, fault.Setupf("table %s has no key, so the lake can keep only its changelog, which is off; "+
-			"give it a `primary_key`, `skip` it, or set `changelog: true`", table.Name)
+			"give it a `primary_key`, `skip` it, or set `plain_rows: true` or `changelog: true`", table.Name)
 	case len(table.PartitionBy) > 0:
 		return false, fault.Setupf("table %s has no key, and so no mirror for `partition_by` to partition; give it a `primary_key`, or remove `partition_by`", table.Name)
 	}
@@ -59,6 +62,8 @@ func (s *sink) hasMirror(ctx context.Context, table *cdc.Table) (bool, error) {
 	found, held, err := s.peek(ctx, table.Name, mirrorRole)
 	if err != nil && !fault.IsSetup(err) { // a table that is no mirror is none of this one's business
 		return false, err
+	} else if found != nil && len(held.key) == 0 {
+		return false, fault.Setupf("%s has this table's plain rows, and would fall behind; set `plain_rows: true` again, or give the table a new `name`", label(s.database, table.Name))
 	} else if found != nil {
 		return false, errChangedKey(s.database, held.key, table)
 	}
@@ -120,7 +125,7 @@ func (s *sink) unlessLogged(ctx context.Context, table *cdc.Table, err error) er
 
 // withOtherLoss has the job hear of both tables if both were deleted, so that an operator accepts that once.
 func (s *sink) withOtherLoss(ctx context.Context, table *cdc.Table, err error) error {
-	if !fault.IsSetup(err) || s.config.NoChangelog || s.config.NoMirror || len(table.Key) == 0 {
+	if !fault.IsSetup(err) || s.config.NoChangelog || s.config.NoMirror || !isMirrored(table) {
 		return err
 	}
 	for _, r := range []*role{changelogRole, mirrorRole} {
@@ -137,7 +142,7 @@ func (s *sink) peek(ctx context.Context, table string, r *role) (*lakehouse.Tabl
 		return nil, contents{}, err
 	}
 	defer s.commits.Release(1)
-	stored, err := s.warehouse.Load(ctx, s.database, table+r.suffix)
+	stored, err := r.load(ctx, s.warehouse, s.database, table+r.suffix)
 	if errors.Is(err, lakehouse.ErrNoTable) {
 		return nil, contents{}, nil
 	} else if err != nil {

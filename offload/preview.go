@@ -113,7 +113,7 @@ func (p *preview) mirrorSteps(now *state, change lakehouse.Change) ([]string, er
 		return nil, err
 	}
 	steps := now.steps(change, plan.Plan, len(p.Table.Columns))
-	if !now.stored {
+	if !now.stored && len(p.Table.Key) > 0 {
 		steps[0] += ", with a row per (" + strings.Join(keyNames(p.Table, plan.Columns), ", ") + ")"
 	}
 	if plan.AddsDeleted && now.stored {

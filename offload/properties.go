@@ -2,8 +2,10 @@ package offload
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -25,7 +27,20 @@ const (
 )
 
 // errForeign marks a table that has another role, or that sidereal did not write.
-var errForeign = errors.New("remove it, or give the table another name")
+var errForeign = errors.New("to leave it as it is, give the job's table another `name` (in a .sql job, SET 'sidereal.tables.name'), or else rename it")
+
+func (r *role) errForeign() error {
+	return fault.Setupf("it exists but is not a %s that sidereal wrote, and sidereal writes to no other table; %w", r.noun, errForeign)
+}
+
+// load is Warehouse.Load for a table that is to have the role.
+func (r *role) load(ctx context.Context, warehouse *lakehouse.Warehouse, database, name string) (*lakehouse.Table, error) {
+	table, err := warehouse.Load(ctx, database, name)
+	if errors.Is(err, lakehouse.ErrForeign) {
+		return nil, fmt.Errorf("%s: %w", label(database, name), r.errForeign())
+	}
+	return table, err
+}
 
 func (r *role) formatProperty() string { return "sidereal." + r.noun + "-format" }
 
@@ -77,7 +92,7 @@ func readContents(table *lakehouse.Table, r *role) (c contents, err error) {
 	switch found := table.Property(r.formatProperty()); found {
 	case strconv.Itoa(format):
 	case "":
-		return c, fault.Setupf("it exists but is not a %s that sidereal wrote; %w", r.noun, errForeign)
+		return c, r.errForeign()
 	default:
 		return c, fault.Setupf("it has %s format %s, and this sidereal knows only format %d; upgrade sidereal", r.noun, found, format)
 	}

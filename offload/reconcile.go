@@ -54,7 +54,7 @@ func (s *sink) reconcile(ctx context.Context, changes *cdc.Changes, past cdc.Pas
 		}
 		log.learn(history{Gaps: kept[0].MissedOf(kept[1])})
 	}
-	if !s.config.NoMirror && len(changes.Table.Key) > 0 && len(logged) > 0 {
+	if !s.config.NoMirror && isMirrored(changes.Table) && len(logged) > 0 {
 		if err := s.catchUp(ctx, changes.Table, kept[0], kept[1], past.Positions()); err != nil {
 			return err
 		}

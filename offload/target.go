@@ -109,7 +109,7 @@ func (t *target) attempt(ctx context.Context, source *cdc.Table, do step, mayRew
 
 // load returns the table's newest version, or a draft if the job has never known the table.
 func (t *target) load(ctx context.Context, source *cdc.Table) (*state, error) {
-	table, err := t.sink.warehouse.Load(ctx, t.sink.database, t.name)
+	table, err := t.role.load(ctx, t.sink.warehouse, t.sink.database, t.name)
 	if errors.Is(err, lakehouse.ErrNoTable) && source != nil {
 		if err := t.checkIdentity(ctx, ""); err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ func readWarehouse(s *section) (lake lakehouse.Config) {
 			url.fail("%q lacks the two slashes; write it as in s3://lake/warehouse", lake.URL)
 		}
 		lake.URL = s.beside(lake.URL)
-	} else if !strings.EqualFold(scheme, "s3") && !strings.EqualFold(scheme, "file") {
+	} else if !strings.EqualFold(scheme, "s3") && scheme != "s3a" && !strings.EqualFold(scheme, "file") {
 		url.fail("%s:// is not possible; give s3://bucket/prefix or a directory", scheme)
 	}
 	s3 := s.get("s3").section()

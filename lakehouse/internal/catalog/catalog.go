@@ -18,6 +18,8 @@ var (
 	ErrNoTable = errors.New("no such table")
 	// ErrConflict says that a version is no longer its table's newest.
 	ErrConflict = errors.New("the table has changed since it was loaded")
+	// ErrForeign says that a table is of a kind that only other engines write.
+	ErrForeign = errors.New("another engine has written it")
 )
 
 // Config chooses a catalog. The zero value is the serverless one.

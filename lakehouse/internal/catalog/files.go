@@ -76,6 +76,19 @@ func (f versionFiles) lastFrom(ctx context.Context, number int) (int, error) {
 	}
 }
 
+// checkUnused fails if a folder with no version of this catalog's has another's, such as one that is compressed,
+// or that a Hive catalog has named. A table that was created there would take that one's files for orphans.
+func (f versionFiles) checkUnused(ctx context.Context) error {
+	names, err := f.store.List(ctx, f.folder+"/metadata", "")
+	for _, name := range names {
+		digits, isVersion := strings.CutSuffix(strings.TrimSuffix(name, ".gz"), versionSuffix)
+		if _, err := strconv.Atoi(strings.TrimPrefix(digits, "v")); isVersion && (err != nil || strings.HasSuffix(name, ".gz")) && !strings.HasPrefix(name, ".") {
+			return fault.Setupf("%w: its folder has %s, which is of another catalog, or compressed; use that engine, or another table", ErrForeign, name)
+		}
+	}
+	return err
+}
+
 func (f versionFiles) lastListed(ctx context.Context) (int, error) {
 	names, err := f.store.List(ctx, f.folder+"/metadata", "v")
 	last := 0

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -86,7 +87,7 @@ func (c serverless) Load(ctx context.Context, name Name) (*Version, error) {
 		return nil, err
 	}
 	if number == 0 {
-		return nil, ErrNoTable
+		return nil, cmp.Or(files.checkUnused(ctx), ErrNoTable)
 	}
 	key := files.key(number)
 	data, err := c.store.Get(ctx, key)
