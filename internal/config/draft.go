@@ -101,19 +101,18 @@ func (d *document) separate(node *yaml.Node) {
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)
 
-// blame returns where a draft has a key from, and what to call it. For a section, that is its last setting's place.
+// blame returns where a draft has a key from, and what to call it: the option, if only one has made it.
 func (d *document) blame(name string) (at translate.Place, what string) {
 	at, what = d.draft.Place, listIndex.ReplaceAllString(name, "")
-	sought := strings.ToLower(what) + "."
+	sought, options := strings.ToLower(what)+".", map[string]bool{}
+	from := ""
 	for _, s := range d.draft.Settings {
-		switch key := strings.ToLower(strings.Join(s.Path, ".")) + "."; {
-		case strings.HasPrefix(sought, key) && s.From != "":
-			return s.Place, "'" + s.From + "'"
-		case strings.HasPrefix(sought, key):
-			return s.Place, what
-		case strings.HasPrefix(key, sought):
-			at = s.Place
+		if key := strings.ToLower(strings.Join(s.Path, ".")) + "."; strings.HasPrefix(sought, key) || strings.HasPrefix(key, sought) {
+			at, from, options[s.From] = s.Place, s.From, true
 		}
+	}
+	if len(options) == 1 && from != "" {
+		what = "'" + from + "'"
 	}
 	return at, what
 }

@@ -32,7 +32,7 @@ func (p *Pipeline) commonLakeTable(other *Pipeline) string {
 		} else if lake.Catalog.Glue != nil {
 			return "glue"
 		}
-		return strings.TrimRight(strings.TrimPrefix(lake.URL, "file://"), "/")
+		return strings.TrimRight(strings.NewReplacer("file://", "", "s3a://", "s3://").Replace(lake.URL), "/")
 	}
 	for _, rule := range p.Tables {
 		if rule.hasFixedName() && place(p.Lake) == place(other.Lake) && slices.ContainsFunc(other.Tables, func(t Table) bool { return t.Name == rule.Name }) {

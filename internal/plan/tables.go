@@ -82,6 +82,12 @@ func placeholders(source cdc.SourceTable) *strings.Replacer {
 
 func (t *Table) hasFixedName() bool { return t.Name != "" && !strings.Contains(t.Name, "{") }
 
+// MayFill reports whether the rules may lead to a target of some name, in any letter case.
+func (tables Tables) MayFill(name string) bool {
+	return !slices.ContainsFunc(tables, func(t Table) bool { return t.Match == "*" }) ||
+		slices.ContainsFunc(tables, func(t Table) bool { return !t.Skip && (!t.hasFixedName() || strings.EqualFold(t.Name, name)) })
+}
+
 // CheckName fails if the rule's name has braces that are no placeholder.
 func (t *Table) CheckName() error {
 	if strings.ContainsAny(placeholders(cdc.SourceTable{}).Replace(t.Name), "{}") {
@@ -182,7 +188,7 @@ func (tables Tables) CheckAgrees(rule *Table) error {
 		}
 		if !reflect.DeepEqual(rule.Policy, other.Policy) {
 			return fmt.Errorf("an earlier rule for table %s differs in `deletes`, `partial_update`, `unavailable_values`, `rename_columns`, "+
-				"`partition_by`, `expressions` or `create_table`; use the same, or another `name`", rule.Name)
+				"`fixed_target`, `plain_rows`, `partition_by`, `expressions` or `create_table`; use the same, or another `name`", rule.Name)
 		}
 		listed := other.listed()
 		for _, column := range rule.listed().Columns {

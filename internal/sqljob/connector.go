@@ -41,4 +41,6 @@ type sink struct {
 var sourceConnectors = map[string]func(*use) source{"pulsar": pulsarSource, "upsert-pulsar": upsertPulsarSource, "filesystem": filesystemSource}
 
 // sinkConnectors has those that can be written.
-var sinkConnectors = map[string]func(*use) sink{"pulsar": pulsarSink, "upsert-pulsar": upsertPulsarSink, "print": printSink}
+var sinkConnectors = map[string]func(*use) sink{
+	"starrocks": starRocksSink, "iceberg": icebergSink, "pulsar": pulsarSink, "upsert-pulsar": upsertPulsarSink, "print": printSink,
+}

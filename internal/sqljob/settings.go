@@ -26,10 +26,13 @@ type session struct {
 // enforcers say what is done about a value that its column's declaration does not admit.
 type enforcers struct{ dropsNulls, trimsAndPads bool }
 
-// checkpointInterval is for a sink that commits at Flink's checkpoints. It returns 0 if there are none.
-func (s *session) checkpointInterval() (time.Duration, translate.Option) {
+// checkpointInterval returns 0 if Flink would take no checkpoints.
+func (s *session) checkpointInterval() time.Duration { return duration(s.checkpoints, 0) }
+
+// flushAtCheckpoints gives their interval to a key, for a sink that commits with them.
+func (s *session) flushAtCheckpoints(draft *translate.Draft, key string) {
 	s.checkpoints.NoEffect("")
-	return duration(s.checkpoints, 0), s.checkpoints
+	draft.SetText(key, s.checkpointInterval().String(), s.checkpoints)
 }
 
 // ownPrefix starts the keys that Flink ignores, and that set one of a YAML pipeline's.
@@ -44,7 +47,7 @@ func readSession(set *translate.Options, draft *translate.Draft, file string) *s
 		},
 		checkpoints: set.Take("execution.checkpointing.interval"),
 	}
-	s.checkpoints.NoEffect("this sink does not wait for checkpoints")
+	s.checkpoints.NoEffect("the sink commits sooner, or does not wait for checkpoints")
 	name := set.Take(ownPrefix + "name")
 	if s.prefix = name.Text(plan.NameOfFile(file)); name.Given() {
 		name.Required("shop").Check(plan.CheckName(s.prefix))
@@ -110,12 +113,12 @@ func (d *drafting) override(set *translate.Options) {
 	const forTable = ownPrefix + "for."
 	particular := set.TakeRest(forTable)
 	for _, option := range set.TakeRest(ownPrefix) {
-		d.overrideKey(option.Key[len(ownPrefix):], option)
+		d.overrideKey(option.Key[len(ownPrefix):], option, false)
 	}
 	for _, option := range particular {
 		name, key, _ := strings.Cut(option.Key[len(forTable):], ".")
 		if strings.EqualFold(name, d.source.name) || strings.EqualFold(name, d.sink.name) {
-			d.overrideKey(key, option)
+			d.overrideKey(key, option, true)
 		} else if slices.ContainsFunc(d.declared, func(o *object) bool { return o.table != nil && strings.EqualFold(o.name, name) }) {
 			option.NoEffect("no INSERT after it reads or writes that table")
 		} else {
@@ -125,7 +128,8 @@ func (d *drafting) override(set *translate.Options) {
 	settleTheRest(set)
 }
 
-func (d *drafting) overrideKey(key string, option translate.Option) {
+// overrideKey gives a pipeline another sink only by a key that is meant for it in particular.
+func (d *drafting) overrideKey(key string, option translate.Option, particular bool) {
 	path := strings.Split(strings.ToLower(key), ".")
 	section := strings.Join(path[:min(2, len(path))], ".")
 	isKind := len(path) > 1 && (path[0] == "sinks" && slices.Contains(plan.SinkKinds, path[1]) || path[0] == "source" && slices.Contains(sourceKinds, path[1]))
@@ -134,7 +138,7 @@ func (d *drafting) overrideKey(key string, option translate.Option) {
 		option.Fail("this is no whole key; write it as in 'sidereal.sinks.starrocks.flush.rows'")
 	case slices.Contains(declaredKeys, section):
 		option.Fail("the tables and the INSERT say this; remove it, and change them")
-	case isKind && !d.draft.Has(section):
+	case isKind && !d.draft.Has(section) && (!particular || path[0] == "source"):
 		option.NoEffect("no INSERT after it has `" + section + "`")
 	default:
 		d.draft.Override(key, option)
