@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"sidereal/internal/check"
 	"sidereal/internal/config"
 	"sidereal/internal/fault"
+	"sidereal/internal/plan"
 	"sidereal/internal/survey"
 )
 
@@ -28,12 +30,13 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check [flags] FILE...",
 		Short: "Find all that would keep pipelines from running, and show their DDL",
 		Long: `Validate pipelines, connect to their servers, decode a sample of their messages,
-and print each problem with its fix, and the DDL that run would issue. Nothing is
-written, so it is safe beside a running job.
+and print their plans, each problem with its fix, and the DDL that run would issue.
+Nothing is written, so it is safe beside a running job. For a folder of Flink SQL
+jobs, it ends with which of them run unchanged, and why the others do not.
 
 The status is 2 after an error, 1 if a server is only unreachable, and else 0.`,
 		Example: `  sidereal check pipeline.yaml
-  sidereal check --offline /etc/sidereal/`,
+  sidereal check --offline flink-jobs/`,
 		Args: atLeastOne("a pipeline file, as in: sidereal check pipeline.yaml"),
 		RunE: flags.run,
 	}
@@ -55,13 +58,16 @@ func addTimeoutFlag(command *cobra.Command, patience *time.Duration) {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
-	pipelines, configErr := config.Load(paths...)
-	if configErr != nil && f.Offline && !f.json {
-		return configErr
+	files := config.LoadEach(paths...)
+	var pipelines []*plan.Pipeline
+	var configErr error
+	for _, file := range files {
+		pipelines, configErr = append(pipelines, file.Pipelines...), errors.Join(configErr, file.Err)
 	}
-	var results check.Results
-	if configErr != nil {
-		results = append(results, check.ConfigProblems("configuration", configErr))
+	// The verdicts are for a team that asks which of its Flink jobs it can move.
+	isSurvey := (len(files) > 1 || files[0].Path != paths[0]) && slices.ContainsFunc(files, func(file config.File) bool { return config.IsSQL(file.Path) })
+	if configErr != nil && f.Offline && !f.json && !isSurvey {
+		return fault.Setup(configErr)
 	}
 	checked := make(check.Results, len(pipelines))
 	var checks errgroup.Group
@@ -73,15 +79,26 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if cmd.Context().Err() != nil {
 		return errors.New("interrupted")
 	}
-	return f.conclude(cmd, append(checked, results...))
+	var verdicts check.Verdicts
+	rest := checked
+	for _, file := range files {
+		verdicts, rest = append(verdicts, check.VerdictOn(file.Path, file.Err, rest[:len(file.Pipelines)])), rest[len(file.Pipelines):]
+	}
+	if configErr != nil {
+		checked = append(checked, check.ConfigProblems("configuration", configErr))
+	}
+	if !isSurvey && !f.json {
+		verdicts = nil
+	}
+	return f.conclude(cmd, checked, verdicts)
 }
 
-func (f *checkFlags) conclude(cmd *cobra.Command, results check.Results) error {
+func (f *checkFlags) conclude(cmd *cobra.Command, results check.Results, verdicts check.Verdicts) error {
 	write := results.WriteText
 	if f.json {
 		write = results.WriteJSON
 	}
-	switch err := write(cmd.OutOrStdout()); {
+	switch err := write(cmd.OutOrStdout(), verdicts); {
 	case err != nil:
 		return err
 	case results.Count(survey.Error) > 0:

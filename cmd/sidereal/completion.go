@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidereal/cdc/format"
+	"sidereal/internal/config"
 	"sidereal/internal/monitor"
 	"sidereal/internal/plan"
 )
@@ -18,7 +19,7 @@ var (
 	sinkKind     = words(plan.SinkKinds...)
 	anyFile      = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	anyFolder    = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	pipelineFile = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
+	pipelineFile = cobra.FixedCompletions(config.Extensions, cobra.ShellCompDirectiveFilterFileExt)
 )
 
 // flagCompletions has what a shell offers as the value of a flag, by command and flag. Other flags offer nothing.
@@ -64,6 +65,9 @@ func addCompletion(root *cobra.Command) {
 		for flag, complete := range flagCompletions[path] {
 			_ = command.RegisterFlagCompletionFunc(flag, complete) // a test sees to it that the flags exist
 		}
+		if command.LocalFlags().Lookup("pipeline") != nil {
+			_ = command.RegisterFlagCompletionFunc("pipeline", pipelineName)
+		}
 		switch {
 		case path == "decode":
 			command.ValidArgsFunction = anyFile
@@ -73,6 +77,15 @@ func addCompletion(root *cobra.Command) {
 			command.ValidArgsFunction = firstOnly(pipelineFile)
 		}
 	}
+}
+
+// pipelineName offers those of the file that the command line names.
+func pipelineName(command *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if file := command.Flags().Lookup("config"); file != nil {
+		args = []string{file.Value.String()}
+	}
+	pipelines, _ := config.Load(args[:min(1, len(args))]...) // a bad file offers none
+	return namesOf(pipelines), cobra.ShellCompDirectiveNoFileComp
 }
 
 func firstOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {

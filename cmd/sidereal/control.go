@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +23,7 @@ const commandRetryLimit = 5
 type controlFlags struct {
 	job.Wish
 	sink, name, to string
+	pipelines      []string
 	yes            bool
 	timeout        time.Duration
 }
@@ -39,7 +39,8 @@ func newPauseCommand() *cobra.Command {
 The pause outlasts restarts. Their messages wait in Pulsar, and so does whatever follows
 them on the same topics.`,
 		Example: `  sidereal pause pipeline.yaml orders
-  sidereal pause --sink starrocks pipeline.yaml`,
+  sidereal pause --sink starrocks pipeline.yaml
+  sidereal pause job.sql --pipeline job-orders_sink-orders`,
 	})
 	return command
 }
@@ -96,7 +97,7 @@ A job of that name never runs again. Without --yes it only says what it would do
   sidereal retire pipeline.yaml --sink lake --yes
   sidereal retire pipeline.yaml --name old-name --yes`,
 	})
-	command.Flags().StringVar(&flags.name, "name", "", "retire the jobs of this earlier `NAME` of the pipeline instead")
+	command.Flags().StringVar(&flags.name, "name", "", "retire the jobs of this `NAME` instead, which the file had earlier")
 	return command
 }
 
@@ -110,6 +111,7 @@ func newControlCommand(action job.Action, command *cobra.Command) (*controlFlags
 		return nil
 	}
 	command.Flags().StringVar(&flags.sink, "sink", "", "only the job of this sink: "+sinkChoice)
+	addPipelineFlag(command.Flags(), &flags.pipelines)
 	command.Flags().DurationVar(&flags.timeout, "timeout", 3*time.Minute, "how long a running pipeline is given to answer")
 	if !takesTables {
 		command.Flags().BoolVar(&flags.yes, "yes", false, "do it")
@@ -125,14 +127,14 @@ func (f *controlFlags) run(cmd *cobra.Command, args []string) (err error) {
 			return fault.Setupf("--to latest would skip messages; for that, retire the job, and start one of another `name` with `start: latest`")
 		}
 	}
-	jobs, err := f.jobs(cmd, args[0])
+	jobs, wishes, err := f.jobs(cmd, args[0])
 	defer closeJobs(jobs)
 	if err != nil {
 		return err
 	}
 	var outcome controlOutcome
-	for _, j := range jobs {
-		err = errors.Join(err, j.Submit(cmd.Context(), job.Order{Wish: f.Wish, Patience: f.timeout, Report: func(answer *job.Answer, shard cdc.Shard, remote bool) {
+	for i, j := range jobs {
+		err = errors.Join(err, j.Submit(cmd.Context(), job.Order{Wish: wishes[i], Patience: f.timeout, Report: func(answer *job.Answer, shard cdc.Shard, remote bool) {
 			outcome.report(cmd, f.Preview, strings.TrimSpace(j.Name+" "+shard.String()), answer, remote)
 		}}))
 	}
@@ -185,41 +187,21 @@ func (o *controlOutcome) conclude(cmd *cobra.Command, wish job.Wish) error {
 var sinkChoice = strings.Join(plan.SinkKinds[:len(plan.SinkKinds)-1], ", ") + " or " + plan.SinkKinds[len(plan.SinkKinds)-1]
 
 // jobs returns jobs without sinks, as these orders must work while a sink is down or gone from the config.
-func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, err error) {
-	pipeline, err := loadOnePipeline(path)
+func (f *controlFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, wishes []job.Wish, err error) {
+	addressees, err := f.addressees(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if f.name != "" {
-		if err := plan.CheckName(f.name); err != nil {
-			return nil, fault.Setupf("--name: %w", err)
-		}
-		pipeline.Name = f.name
-	}
-	sinks := pipeline.Sinks()
-	if sink := strings.ToLower(f.sink); sink != "" {
-		if sinks = []string{sink}; !slices.Contains(plan.SinkKinds, sink) {
-			return nil, fault.Setupf("--sink is %q; use %s", f.sink, sinkChoice)
+	for _, a := range addressees {
+		for _, sink := range a.sinks {
+			j, err := a.pipeline.JobWithoutSink(cmd.Context(), sink, commandEnvironment(cmd))
+			if err != nil {
+				return jobs, nil, err
+			}
+			jobs, wishes = append(jobs, j), append(wishes, a.wish)
 		}
 	}
-	for _, sink := range sinks {
-		j, err := pipeline.JobWithoutSink(cmd.Context(), sink, commandEnvironment(cmd))
-		if err != nil {
-			return jobs, err
-		}
-		jobs = append(jobs, j)
-	}
-	return jobs, nil
-}
-
-func loadOnePipeline(path string) (*plan.Pipeline, error) {
-	pipelines, err := config.Load(path)
-	if err != nil {
-		return nil, err
-	} else if len(pipelines) > 1 {
-		return nil, fault.Setupf("%s has %d pipelines; name the file of one", path, len(pipelines))
-	}
-	return pipelines[0], nil
+	return jobs, wishes, nil
 }
 
 func commandEnvironment(cmd *cobra.Command) plan.Environment {

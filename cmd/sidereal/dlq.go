@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidereal/cdc"
-	"sidereal/internal/config"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/internal/plan"
@@ -19,6 +18,7 @@ import (
 
 type dlqFlags struct {
 	sink                      string
+	pipelines                 []string
 	json, payload, all, force bool
 	timeout                   time.Duration
 }
@@ -36,6 +36,7 @@ has its own. These commands take the pipeline's file, and work whether or not it
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	dlq.PersistentFlags().StringVar(&flags.sink, "sink", "", "only the letters of this sink: "+sinkChoice)
+	addPipelineFlag(dlq.PersistentFlags(), &flags.pipelines)
 
 	list := &cobra.Command{
 		Use: "list [flags] FILE", Short: "List the open dead letters",
@@ -106,7 +107,7 @@ func (f *dlqFlags) jobs(cmd *cobra.Command, path string) (jobs []*job.Job, err e
 	if f.sink != "" && !slices.Contains(plan.SinkKinds, f.sink) {
 		return nil, fault.Setupf("--sink is %q; use %s", f.sink, sinkChoice)
 	}
-	pipelines, err := config.Load(path)
+	pipelines, err := loadPipelines(path, f.pipelines)
 	if err != nil {
 		return nil, err
 	}

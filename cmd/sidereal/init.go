@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"sidereal/internal/check"
 	"sidereal/internal/config"
 	"sidereal/internal/fault"
+	"sidereal/internal/plan"
 	"sidereal/internal/secret"
 	"sidereal/internal/survey"
 )
@@ -101,8 +101,6 @@ func (f *initFlags) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 // complete fills in what follows from the flags.
 func (f *initFlags) complete(broker string) (err error) {
 	if f.Addresses, err = check.ParseBroker(broker, f.AdminURL, f.CAFile+f.CertFile != ""); err != nil {
@@ -114,7 +112,7 @@ func (f *initFlags) complete(broker string) (err error) {
 	if f.Name == "" && f.output == "-" {
 		f.Name = "pipeline"
 	} else if f.Name == "" {
-		f.Name = notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(f.output), filepath.Ext(f.output)), "_")
+		f.Name = plan.NameOfFile(f.output)
 	}
 	paths := []*string{&f.TokenFile, &f.CAFile, &f.CertFile, &f.KeyFile, &f.PasswordFile}
 	for _, path := range paths {

@@ -3,12 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"sidereal/internal/config"
 	"sidereal/internal/fault"
 	"sidereal/internal/plan"
 	"sidereal/lakehouse"
@@ -18,6 +16,7 @@ import (
 type lakeFlags struct {
 	url, s3Endpoint, s3Region, configFile string
 	catalog, catalogURI, catalogWarehouse string
+	pipeline                              string
 	// resolved caches the result of lake.
 	resolved *plan.Lake
 }
@@ -25,6 +24,7 @@ type lakeFlags struct {
 func (f *lakeFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.configFile, "config", "", "a pipeline file, whose lake sink gives the url, keys, catalog and default database")
+	flags.StringVar(&f.pipeline, "pipeline", "", "the `NAME` of the pipeline whose lake is meant, if those of --config differ")
 	flags.StringVar(&f.url, "url", "", "the warehouse: a directory or s3://bucket/prefix")
 	flags.StringVar(&f.s3Endpoint, "s3-endpoint", "", "the URL of an S3 server other than AWS (default $AWS_ENDPOINT_URL)")
 	flags.StringVar(&f.s3Region, "s3-region", "", "the bucket's region (default $AWS_REGION, or us-east-1)")
@@ -43,15 +43,12 @@ func (f *lakeFlags) lake() (*plan.Lake, error) {
 	lake := &plan.Lake{}
 	switch {
 	case f.configFile != "":
-		pipelines, err := config.Load(f.configFile)
-		if err != nil {
+		var err error
+		if lake, err = soleLake(f.configFile, strings.Fields(f.pipeline)); err != nil {
 			return nil, err
 		}
-		pipelines = slices.DeleteFunc(pipelines, func(p *plan.Pipeline) bool { return p.Lake == nil })
-		if len(pipelines) != 1 {
-			return nil, fault.Setupf("--config %s has %d pipelines with a `lake` sink; name a file that has one", f.configFile, len(pipelines))
-		}
-		lake = pipelines[0].Lake
+	case f.pipeline != "":
+		return nil, fault.Setupf("--pipeline chooses among those of a file; give that as --config")
 	case f.url == "":
 		return nil, fault.Setupf("--url is required: the warehouse's directory or s3://bucket/prefix; or give a pipeline file as --config")
 	}

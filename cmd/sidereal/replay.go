@@ -70,7 +70,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fault.Setupf("--memory: %w", err)
 	}
-	pipeline, err := loadOnePipeline(args[0])
+	pipeline, err := pipelineToReplay(args[0], args[1])
 	if err != nil {
 		return err
 	}

@@ -25,13 +25,16 @@ const stageCalls = 3
 
 // Result is what was found about one pipeline.
 type Result struct {
-	Pipeline   string             `json:"pipeline"`
+	Pipeline string `json:"pipeline"`
+	// Plan is the pipeline's outline.
+	Plan       string             `json:"plan,omitempty"`
+	Notes      []string           `json:"notes,omitempty"`
 	Findings   []survey.Finding   `json:"findings"`
 	Statements []survey.Statement `json:"statements"`
 }
 
 func resultOf(name string, r *survey.Report) Result {
-	return Result{name, r.Findings(), r.Statements()}
+	return Result{Pipeline: name, Findings: r.Findings(), Statements: r.Statements()}
 }
 
 // Options says how far a check goes.
@@ -63,7 +66,12 @@ func Pipeline(ctx context.Context, p *plan.Pipeline, options Options) Result {
 		})
 	}
 	running.Wait()
-	return resultOf(p.Name, r)
+	result := resultOf(p.Name, r)
+	result.Plan = p.Outline
+	for _, note := range p.Notes {
+		result.Notes = append(result.Notes, p.File+", "+note.String())
+	}
+	return result
 }
 
 func closeJob(j *job.Job) {

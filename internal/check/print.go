@@ -50,7 +50,10 @@ func oneLine(text string) string {
 func (results Results) shown() Results {
 	shown := Results{}
 	for _, result := range results {
-		clean := Result{oneLine(result.Pipeline), []survey.Finding{}, []survey.Statement{}}
+		clean := Result{Pipeline: oneLine(result.Pipeline), Plan: secret.Scrub(result.Plan), Findings: []survey.Finding{}, Statements: []survey.Statement{}}
+		for _, note := range result.Notes {
+			clean.Notes = append(clean.Notes, oneLine(note))
+		}
 		for _, f := range result.Findings {
 			finding := survey.Finding{Level: f.Level, Text: oneLine(f.Text), Fix: oneLine(f.Fix)}
 			for _, subject := range f.Subjects {
@@ -67,22 +70,24 @@ func (results Results) shown() Results {
 }
 
 // WriteJSON writes one object.
-func (results Results) WriteJSON(out io.Writer) error {
+func (results Results) WriteJSON(out io.Writer, verdicts Verdicts) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(struct {
-		Version   int     `json:"version"`
-		Pipelines Results `json:"pipelines"`
-	}{formatVersion, results.shown()})
+		Version   int      `json:"version"`
+		Pipelines Results  `json:"pipelines"`
+		Files     Verdicts `json:"files"`
+	}{formatVersion, results.shown(), verdicts})
 }
 
-// WriteText puts each pipeline's gravest findings last, where a terminal still shows them.
-func (results Results) WriteText(out io.Writer) error {
+// WriteText puts each pipeline's gravest findings last, where a terminal still shows them, and then any verdicts.
+func (results Results) WriteText(out io.Writer, verdicts Verdicts) error {
 	var text strings.Builder
 	for _, result := range results.shown() {
 		fmt.Fprintf(&text, "== %s\n", result.Pipeline)
 		result.writeFindings(&text, survey.OK)
+		result.writePlan(&text)
 		if len(result.Statements) > 0 {
 			text.WriteString("\n-- `run` would do this, going by the sample:\n")
 		}
@@ -98,8 +103,22 @@ func (results Results) WriteText(out io.Writer) error {
 		}
 		text.WriteString("\n")
 	}
+	verdicts.write(&text)
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+// writePlan indents the plan, so that none of its values can pose as a line of the report.
+func (result Result) writePlan(text *strings.Builder) {
+	if result.Plan != "" {
+		text.WriteString("\n-- the plan; what it leaves out has its default:\n")
+	}
+	for line := range strings.Lines(result.Plan) {
+		text.WriteString("    " + line)
+	}
+	if len(result.Notes) > 0 {
+		fmt.Fprintf(text, "\nnote  %s\n", strings.Join(result.Notes, "\nnote  "))
+	}
 }
 
 func (result Result) writeFindings(text *strings.Builder, level survey.Level) {

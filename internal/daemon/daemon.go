@@ -56,6 +56,8 @@ type Daemon struct {
 	hasStarted bool
 	// fallback is the old config, while a reload has yet to settle.
 	fallback []recipe
+	// noted has the notes on the config that was read last.
+	noted map[string]bool
 	// onSettled, if set, is what is left to do once no job is starting any more.
 	onSettled func()
 }

@@ -13,7 +13,7 @@ import (
 type recipe struct {
 	// pipeline has one sink.
 	pipeline *plan.Pipeline
-	// settings is a twin of pipeline that no job touches, so that it can be compared while the job runs. It
+	// settings is the essence of a twin of pipeline that no job touches, so that it can be compared while the job runs. It
 	// is nil if the two were not equal to begin with, as when they hold functions.
 	settings *plan.Pipeline
 	share    memory.Share
@@ -41,10 +41,25 @@ func (d *Daemon) readRecipes() ([]recipe, error) {
 	for i, pipeline := range pipelines {
 		recipes[i] = recipe{pipeline: pipeline, share: share}
 		if i < len(twins) && reflect.DeepEqual(pipeline, twins[i]) {
-			recipes[i].settings = twins[i]
+			recipes[i].settings = twins[i].Essence()
 		}
 	}
+	d.logNotes(pipelines)
 	return recipes, nil
+}
+
+// logNotes says what in the files has no effect, unless it has been said of the config that was read before.
+func (d *Daemon) logNotes(pipelines []*plan.Pipeline) {
+	noted := map[string]bool{}
+	for _, p := range pipelines {
+		for _, note := range p.Notes {
+			thing := p.File + "\x00" + note.Subject + "\x00" + note.Why // wherever an edit has moved it
+			if noted[thing] = true; !d.noted[thing] {
+				d.config.Logger.Info(p.File + ", " + note.String())
+			}
+		}
+	}
+	d.noted = noted
 }
 
 // readPerSink returns a pipeline for each sink, so that a change to one sink leaves the other's job alone.
