@@ -73,7 +73,7 @@ func remainder(c *call) *node {
 
 // calculate applies one of + - * / % to two numbers.
 func (c *call) calculate(operator byte, x, y *node) *node {
-	t := commonNumber(x.Type, y.Type)
+	t, _ := branchType(x.Type, y.Type)
 	switch {
 	case t.ID == cdc.Decimal:
 		return c.calculateDecimals(operator, c.convert(x, asDecimal(x.Type)), c.convert(y, asDecimal(y.Type)))

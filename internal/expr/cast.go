@@ -31,11 +31,7 @@ func (f converter[A, R]) column(c *call, x *node, to cdc.Type, lenient bool) *no
 	}
 	return apply1(c, to, x, func(value A) (R, error) {
 		result, err := f(value)
-		// Flink has a value where sidereal has a limit, so NULL would bend it.
-		if err != nil && !errors.Is(err, errFinerThanMicros) && !errors.Is(err, errYear) && !errors.Is(err, errNotUTF8) {
-			err = errNull
-		}
-		return result, err
+		return result, forgiven(err)
 	})
 }
 
@@ -140,31 +136,41 @@ func (p *compiler) conversion(from, to cdc.Type) conversion {
 	return nil
 }
 
-// chained is one conversion after another. It boxes each value, and so is for the rarer casts.
-type chained struct{ first, second conversion }
+// boxedConversion takes any value but NULL. It is slower than a converter, and so is for the rarer casts.
+type boxedConversion func(any) (any, error)
 
-func chain(first, second conversion) conversion {
-	if _, is := second.(unchanged); is {
-		return first
+func (f boxedConversion) boxed(value any) (any, error) {
+	if value == nil {
+		return nil, nil
 	}
-	return chained{first, second}
+	return f(value)
 }
 
-func (s chained) boxed(value any) (any, error) {
-	value, err := s.first.boxed(value)
-	if err != nil {
-		return nil, err
-	}
-	return s.second.boxed(value)
-}
-
-func (s chained) column(c *call, x *node, to cdc.Type, lenient bool) *node {
+func (f boxedConversion) column(c *call, x *node, to cdc.Type, lenient bool) *node {
 	return applyBoxed(c, to, []*node{x}, 1, func(v list) (any, error) {
-		result, err := s.boxed(v[0])
-		if err != nil && lenient {
-			err = errNull
+		result, err := f(v[0])
+		if lenient {
+			err = forgiven(err)
 		}
 		return result, err
+	})
+}
+
+// forgiven makes NULL of an error, unless Flink has a value there, which NULL would bend.
+func forgiven(err error) error {
+	if err == nil || errors.Is(err, errFinerThanMicros) || errors.Is(err, errYear) || errors.Is(err, errNotUTF8) {
+		return err
+	}
+	return errNull
+}
+
+func chain(first, second conversion) conversion {
+	return boxedConversion(func(value any) (any, error) {
+		value, err := first.boxed(value)
+		if err != nil {
+			return nil, err
+		}
+		return second.boxed(value)
 	})
 }
 
@@ -195,9 +201,9 @@ func (p *compiler) partwise(from, to cdc.Type) conversion {
 
 var errNullKey = errors.New("a key of the MAP is NULL, which no sink can store; replace it with COALESCE")
 
-// distinctKeys makes a map of keys and values, in which a key's last value counts. It may reuse their slice.
+// distinctKeys makes a map of keys and values, in which a key's last value counts.
 func distinctKeys(key cdc.Type, entries list) (list, error) {
-	kept, places := entries[:0], make(map[any]int, len(entries)/2)
+	kept, places := make(list, 0, len(entries)), make(map[any]int, len(entries)/2)
 	for entry := range slices.Chunk(entries, 2) {
 		id := identity(key, entry[0])
 		if place, seen := places[id]; id == nil {

@@ -129,6 +129,9 @@ func (c *call) in() *node {
 	x, t := c.args[0], c.args[0].Type
 	var alternatives, constants []*node
 	for _, candidate := range c.args[1:] {
+		if isNumber(x.Type) && isText(candidate.Type) {
+			candidate = c.convert(candidate, commonNumber(x.Type, bigIntType))
+		}
 		wider, ok := comparedAs(t, candidate.Type, false)
 		if value, _ := candidate.value(); ok && value != nil && !wider.Nested() && !isFloat(wider) && isText(t) == isText(wider) {
 			t, constants = wider, append(constants, candidate)
@@ -173,7 +176,7 @@ func memberOf[T comparable](c *call, x *node, members list) *node {
 
 // extreme returns the argument that is furthest in a direction, which is 1 or -1.
 func (c *call) extreme(direction int) *node {
-	args, t := c.unify(c.args)
+	args, t := c.unify(c.args, commonType)
 	if t.Nested() {
 		return c.mismatch("nested values have no order")
 	}

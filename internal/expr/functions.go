@@ -20,7 +20,8 @@ type function struct {
 var functions = func() map[string]function {
 	all := map[string]function{}
 	for _, some := range []map[string]function{
-		logicFunctions, comparisonFunctions, arithmeticFunctions,
+		logicFunctions, comparisonFunctions, arithmeticFunctions, mathFunctions, textFunctions, patternFunctions,
+		encodingFunctions, timeFunctions, timeTextFunctions, collectionFunctions, jsonFunctions,
 	} {
 		maps.Copy(all, some)
 	}
@@ -101,10 +102,11 @@ var refusals = map[string]string{
 	"belongs to a window, " + keepInFlink: `ROW_NUMBER RANK DENSE_RANK PERCENT_RANK CUME_DIST NTILE LEAD LAG TUMBLE HOP SESSION CUMULATE
 		TUMBLE_START TUMBLE_END TUMBLE_ROWTIME TUMBLE_PROCTIME HOP_START HOP_END HOP_ROWTIME HOP_PROCTIME
 		SESSION_START SESSION_END SESSION_ROWTIME SESSION_PROCTIME`,
-	"belongs to MATCH_RECOGNIZE, " + keepInFlink:                                  "FIRST LAST PREV NEXT CLASSIFIER MATCH_ROWTIME MATCH_PROCTIME",
-	"is not supported, since sidereal keeps no watermarks; take it out":           "CURRENT_WATERMARK SOURCE_WATERMARK",
-	"is not supported; write its result as a literal":                             "CURRENT_DATABASE TYPEOF",
-	"is not supported; write its second argument alone, or use the sink of print": "PRINT",
+	"belongs to MATCH_RECOGNIZE, " + keepInFlink:                                               "FIRST LAST PREV NEXT CLASSIFIER MATCH_ROWTIME MATCH_PROCTIME",
+	"is not supported, since sidereal keeps no watermarks; take it out":                        "CURRENT_WATERMARK SOURCE_WATERMARK",
+	"came with Flink 2; write JSON_STRING to quote text, and JSON_VALUE(…, '$') to unquote it": "JSON_QUOTE JSON_UNQUOTE",
+	"is not supported; write its result as a literal":                                          "CURRENT_DATABASE TYPEOF",
+	"is not supported; write its second argument alone, or use the sink of print":              "PRINT",
 }
 
 // lookUp finds a call's function, and checks the number of its arguments.

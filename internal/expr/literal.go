@@ -113,12 +113,6 @@ var intervalFields = map[cdc.TypeID][]intervalField{
 
 func (c *call) intervalLiteral(text string, units []string) *node {
 	id, fields := millisID, []intervalField(nil)
-	switch unit := strings.Join(units, " "); unit {
-	case "WEEK":
-		fields = []intervalField{{size: 7 * day / milli}}
-	case "QUARTER":
-		id, fields = monthsID, []intervalField{{size: 3}}
-	}
 	for kind, all := range intervalFields {
 		first := slices.IndexFunc(all, func(f intervalField) bool { return f.unit == units[0] })
 		last := slices.IndexFunc(all, func(f intervalField) bool { return f.unit == units[len(units)-1] })

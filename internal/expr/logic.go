@@ -15,9 +15,14 @@ var logicFunctions = map[string]function{
 	"IS TRUE":    {"b", func(c *call) *node { return c.isTrue(c.args[0]) }},
 	"IS FALSE":   {"b", func(c *call) *node { return c.isTrue(c.not(c.args[0])) }},
 	"CASE":       {"b..*", func(c *call) *node { return c.choose(c.args...) }},
-	"IF":         {"b..", func(c *call) *node { return c.choose(c.args...) }},
-	"COALESCE":   {".*", func(c *call) *node { return c.coalesce(c.args...) }},
-	"IFNULL":     {"..", func(c *call) *node { return c.coalesce(c.args...) }},
+	"IF": {"b..", func(c *call) *node {
+		if then, otherwise := c.args[1], c.args[2]; isTimestamp(then.Type) && isTimestamp(otherwise.Type) {
+			c.args[2] = c.convert(otherwise, then.Type)
+		}
+		return c.choose(c.args...)
+	}},
+	"COALESCE": {".*", func(c *call) *node { return c.coalesce(c.args...) }},
+	"IFNULL":   {"..", func(c *call) *node { return c.coalesce(c.args...) }},
 	"NULLIF": {"..", func(c *call) *node {
 		return c.choose(c.compare("=", c.args[0], c.args[1]), constantOf(nullType, nil), c.args[0])
 	}},
@@ -65,10 +70,10 @@ func (c *call) isNull(x *node) *node {
 func (c *call) isTrue(x *node) *node { return c.coalesce(x, constantOf(booleanType, false)) }
 
 // unify converts values to the type that they have in common.
-func (c *call) unify(values []*node) ([]*node, cdc.Type) {
+func (c *call) unify(values []*node, meet func(a, b cdc.Type) (cdc.Type, bool)) ([]*node, cdc.Type) {
 	common := nullType
 	for _, value := range values {
-		wider, ok := commonType(common, value.Type)
+		wider, ok := meet(common, value.Type)
 		if !ok {
 			c.refuse("%s mixes %s with %s; CAST one to the other", c.name, spell(common), spell(value.Type))
 			break
@@ -86,7 +91,7 @@ func (c *call) choose(args ...*node) *node {
 			return c.refuse("a WHEN needs a BOOLEAN, and one is %s", spell(args[0].Type))
 		}
 	}
-	results, t := c.unify(append(results, args[0]))
+	results, t := c.unify(append(results, args[0]), branchType)
 	if t.ID == nullID {
 		return constantOf(t, nil)
 	}
@@ -110,7 +115,7 @@ func (c *call) choose(args ...*node) *node {
 }
 
 func (c *call) coalesce(args ...*node) *node {
-	args, t := c.unify(args)
+	args, t := c.unify(args, commonType)
 	if t.ID == nullID {
 		return constantOf(t, nil)
 	}

@@ -151,7 +151,7 @@ func known[T any](n *node) (value T, ok bool) {
 // as returns the same values under another type.
 func (n *node) as(t cdc.Type) *node {
 	same := *n
-	same.Type = t
+	same.Type, same.builtJSON = t, n.builtJSON && t.ID == cdc.String
 	return &same
 }
 

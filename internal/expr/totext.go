@@ -39,7 +39,7 @@ func (p *compiler) toText(from cdc.Type, length int) conversion {
 	case heldAsString(from):
 		return cut(length, total(func(s string) string { return s }))
 	case from.ID == cdc.Date:
-		return cut(length, total(func(days int64) string { return formatTimestamp(days*day, 0)[:len("2006-01-02")] }))
+		return cut(length, total(formatDate))
 	case from.ID == cdc.Time:
 		return cut(length, total(formatClock))
 	case from.ID == cdc.Timestamp:
@@ -130,6 +130,8 @@ func formatTimestamp(micros int64, precision int) string {
 	}
 	return strings.TrimSuffix(string(text), ".")
 }
+
+func formatDate(days int64) string { return formatTimestamp(days*day, 0)[:len("2006-01-02")] }
 
 // formatClock writes no fraction, as Flink does not. A time beyond a day has more hours, or a sign.
 func formatClock(micros int64) string {

@@ -111,7 +111,7 @@ func asDecimal(t cdc.Type) cdc.Type {
 
 func wholeDigits(t cdc.Type) int { return asDecimal(t).Precision - t.Scale }
 
-// commonType returns the type that values of two types take when they meet, as in the branches of a CASE.
+// commonType returns the type that values of two types take when they meet, as in COALESCE.
 func commonType(a, b cdc.Type) (common cdc.Type, ok bool) {
 	switch {
 	case a.ID == nullID:
@@ -136,6 +136,18 @@ func commonType(a, b cdc.Type) (common cdc.Type, ok bool) {
 		parts[i], ok = commonType(parts[i], others[i])
 	}
 	return withParts(a, parts), ok
+}
+
+// branchType is commonType as Flink's planner has it, for arithmetic, CASE, IF and the constructors. There the order counts.
+func branchType(a, b cdc.Type) (cdc.Type, bool) {
+	t, ok := commonType(a, b)
+	switch {
+	case isFloat(a) && isFloat(b), isTimestamp(a) && isTimestamp(b) && a.Precision == b.Precision:
+		t.ID = a.ID
+	case isTimestamp(a) && isTimestamp(b):
+		t.ID = b.ID
+	}
+	return t, ok
 }
 
 func commonNumber(a, b cdc.Type) cdc.Type {
