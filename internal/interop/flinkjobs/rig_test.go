@@ -3,6 +3,7 @@ package flinkjobs
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"sidereal/internal/testbed"
+	"sidereal/internal/testbed/engine"
 	"sidereal/internal/testbed/standin"
 )
 
@@ -110,17 +112,19 @@ func (r *rig) publish(topic string, messages []message) {
 
 // send waits until the broker has the messages.
 func (r *rig) send(producer pulsar.Producer, messages []message) {
+	// A producer that runs beside the test is waited for, and must not fail because that has ended.
+	ctx := context.WithoutCancel(r.Context())
 	var sent sync.WaitGroup
 	for i := range messages {
 		sent.Add(1)
-		producer.SendAsync(r.Context(), &messages[i], func(_ pulsar.MessageID, _ *message, err error) {
+		producer.SendAsync(ctx, &messages[i], func(_ pulsar.MessageID, _ *message, err error) {
 			defer sent.Done()
 			if err != nil {
 				r.Errorf("publish: %v", err)
 			}
 		})
 	}
-	if err := producer.FlushWithCtx(r.Context()); err != nil {
+	if err := producer.FlushWithCtx(ctx); err != nil {
 		r.Errorf("publish: %v", err)
 	}
 	sent.Wait()
@@ -142,6 +146,13 @@ func change(key int, before, after string) message {
 
 // row maps columns to their text. A NULL has no entry.
 type row = map[string]string
+
+func (r *rig) execInStarRocks(statements string) {
+	r.Helper()
+	for _, statement := range engine.Statements(statements) {
+		r.must(r.starrocks.Exec(statement))
+	}
+}
 
 // stored returns the rows of a StarRocks table, named with its database, and none if it does not exist.
 func (r *rig) stored(table string) (rows []row) {
@@ -197,15 +208,4 @@ func difference(what string, want, got []row) error {
 		i++
 	}
 	return fmt.Errorf("%s has %d rows, want %d; they part at\nwant %s\ngot  %s", what, len(got), len(want), append(wanted, "the end")[i], append(found, "the end")[i])
-}
-
-// distinct drops repeated rows.
-func distinct(rows []row) []row {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(rows, func(values row) bool {
-		line := fmt.Sprintf("%q", values)
-		repeated := seen[line]
-		seen[line] = true
-		return repeated
-	})
 }
