@@ -5,6 +5,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/internal/flinksql"
+	"sidereal/internal/secret"
 )
 
 // The functions here make an operator of a function of values. It is not called for a row that is skipped or has
@@ -146,5 +147,11 @@ func prepared[P any](c *call, argument *node, read func(string) (P, error)) func
 		}
 		return func(string) (P, error) { return ready, err }
 	}
-	return newMemo(read).get
+	return newMemo(func(text string) (P, error) {
+		ready, err := read(text)
+		if err != nil {
+			err = secret.Cause(err, c.name+" cannot use this row's pattern or name")
+		}
+		return ready, err
+	}).get
 }

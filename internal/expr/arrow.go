@@ -12,19 +12,15 @@ import (
 	"sidereal/cdc"
 )
 
-// readPath reads a column, or a field within it, without touching the other fields.
-func readPath(record arrow.RecordBatch, path []int) vector {
-	column := record.Column(path[0])
-	var levels []vector
+// follow returns a column, or a field within it, and the rows where that or a ROW round it is NULL.
+func follow(record arrow.RecordBatch, path []int) (column arrow.Array, null []bool) {
+	column = record.Column(path[0])
+	null = nullsOf(column)
 	for _, field := range path[1:] {
-		levels = append(levels, vector{null: nullsOf(column), mask: everyRow})
 		column = column.(*array.Struct).Field(field)
+		null = absent(column.Len(), null, vector{null: nullsOf(column), mask: everyRow})
 	}
-	v := fromArrow(column)
-	if levels != nil {
-		v.null = absent(column.Len(), v.null, levels...)
-	}
-	return v
+	return column, null
 }
 
 func nullsOf(column arrow.Array) []bool {
@@ -43,9 +39,11 @@ func generate[T any](rows int, value func(row int) T) []T {
 	return values
 }
 
-// fromArrow shares the column's memory where it can.
-func fromArrow(column arrow.Array) vector {
-	v, rows := vector{null: nullsOf(column), mask: everyRow}, column.Len()
+func fromArrow(column arrow.Array) vector { return withNulls(column, nullsOf(column)) }
+
+// withNulls shares the column's memory where it can.
+func withNulls(column arrow.Array, null []bool) vector {
+	v, rows := vector{null: null, mask: everyRow}, column.Len()
 	switch column := column.(type) {
 	case *array.Boolean:
 		v.values = generate(rows, column.Value)

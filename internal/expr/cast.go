@@ -96,7 +96,7 @@ func (c *call) explicitCast(x *node, to flinksql.Type, lenient bool) *node {
 	switch {
 	case to.ID == cdc.String && to.Fixed:
 		return apply1(c, to.Type, n, total(func(s string) string {
-			return s + strings.Repeat(" ", max(to.Precision-utf8.RuneCountInString(s), 0))
+			return s[:offsetOf(s, int64(to.Precision))] + strings.Repeat(" ", max(to.Precision-utf8.RuneCountInString(s), 0))
 		}))
 	case to.ID == cdc.Bytes && to.Length > 0:
 		return apply1(c, to.Type, n, total(func(s string) string {

@@ -2,10 +2,9 @@ package expr
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"sidereal/cdc"
@@ -16,7 +15,7 @@ var comparisonFunctions = map[string]function{
 	"<=": {"..", comparison}, ">": {"..", comparison}, ">=": {"..", comparison},
 	"IS DISTINCT FROM": {"..", func(c *call) *node {
 		x, y := c.args[0], c.args[1]
-		return c.coalesce(c.compare("<>", x, y), c.compare("<>", c.isNull(x), c.isNull(y)))
+		return c.not(c.or(c.isTrue(c.compare("=", x, y)), c.and(c.isNull(x), c.isNull(y))))
 	}},
 	"BETWEEN": {"...", func(c *call) *node { return c.between(c.args[0], c.args[1], c.args[2]) }},
 	"BETWEEN SYMMETRIC": {"...", func(c *call) *node {
@@ -45,7 +44,9 @@ func comparedAs(a, b cdc.Type, ordered bool) (cdc.Type, bool) {
 		return commonNumber(a, bigIntType), ordered
 	}
 	t, ok := commonType(a, b)
-	if t.ID == cdc.Decimal && t.Scale < max(a.Scale, b.Scale) {
+	if isFloat(t) && !ordered {
+		t, _ = branchType(a, b)
+	} else if t.ID == cdc.Decimal && t.Scale < max(a.Scale, b.Scale) {
 		t = numberType // no DECIMAL holds both
 	}
 	return t, ok && !(ordered && t.Nested())
@@ -80,13 +81,14 @@ func (c *call) compare(operator string, x, y *node) *node {
 	case t.ID == cdc.Boolean:
 		return compareOrdered[int64](c, operator, c.convert(x, intType), c.convert(y, intType))
 	case t.ID == cdc.Decimal:
-		x = apply2(c, intType, x, y, func(a, b decimal128.Num) (int64, error) { return int64(a.Cmp(b)), nil })
-		return compareOrdered[int64](c, operator, x, constantOf(intType, int64(0)))
+		return c.compareDecimals(operator, x, y)
 	case isWide(t):
 		x = apply2(c, intType, x, y, func(a, b string) (int64, error) { return int64(wideValue(a).Cmp(wideValue(b))), nil })
-		return compareOrdered[int64](c, operator, x, constantOf(intType, int64(0)))
+		return compareOrdered[int64](c, operator, x, zero)
 	case isFloat(t):
 		return compareOrdered[float64](c, operator, x, y)
+	case isText(t) && operator == "=" && x.path != nil && y.constant:
+		return c.columnEquals(x, y)
 	case heldAsString(t):
 		return compareOrdered[string](c, operator, x, y)
 	}
@@ -124,6 +126,36 @@ func compareOrdered[T cmp.Ordered](c *call, operator string, x, y *node) *node {
 	}, x, y)
 }
 
+// columnEquals compares text where it lies, for the commonest filter of all.
+func (c *call) columnEquals(x, constant *node) *node {
+	wanted, is := known[string](constant)
+	if !is {
+		return compareOrdered[string](c, "=", x, constant)
+	}
+	return c.operator(booleanType, func(b *batch, _ []bool) vector {
+		column, null := follow(b.record, x.path)
+		texts, out := column.(*array.String), make([]bool, b.rows)
+		for row := range out {
+			out[row] = texts.Value(row) == wanted
+		}
+		return vector{out, null, everyRow}
+	}, x)
+}
+
+// compareDecimals takes =, < and <=, and two numbers of one scale.
+func (c *call) compareDecimals(operator string, x, y *node) *node {
+	ifLess, ifEqual := operator != "=", operator != "<"
+	return c.operator(booleanType, func(b *batch, skip []bool) vector {
+		u, v := x.eval(b, skip), y.eval(b, skip)
+		us, vs, out := valuesOf[decimal128.Num](u), valuesOf[decimal128.Num](v), make([]bool, b.rows)
+		for row := range out {
+			m, n := us[row&u.mask], vs[row&v.mask]
+			out[row] = ifLess && m.Less(n) || ifEqual && m == n
+		}
+		return vector{out, absent(b.rows, nil, u, v), everyRow}
+	}, x, y)
+}
+
 // in looks the constants up in a set, and compares the other candidates one by one.
 func (c *call) in() *node {
 	x, t := c.args[0], c.args[0].Type
@@ -131,6 +163,8 @@ func (c *call) in() *node {
 	for _, candidate := range c.args[1:] {
 		if isNumber(x.Type) && isText(candidate.Type) {
 			candidate = c.convert(candidate, commonNumber(x.Type, bigIntType))
+		} else if (isText(x.Type) || isFloat(x.Type)) && isNumber(candidate.Type) && candidate.constant {
+			candidate = c.convert(candidate, unsized(x.Type)) // Flink gives a list's numbers the type of its left side
 		}
 		wider, ok := comparedAs(t, candidate.Type, false)
 		if value, _ := candidate.value(); ok && value != nil && !wider.Nested() && !isFloat(wider) && isText(t) == isText(wider) {
@@ -145,7 +179,7 @@ func (c *call) in() *node {
 	members := make(list, len(constants))
 	for i, constant := range constants {
 		if constant = c.convert(constant, t); constant.fault != nil {
-			return constant.as(booleanType)
+			return c.isNull(constant) // which has the fault
 		}
 		members[i], _ = constant.value()
 	}
@@ -183,68 +217,4 @@ func (c *call) extreme(direction int) *node {
 	return applyBoxed(c, t, args, len(args), func(values list) (any, error) {
 		return slices.MaxFunc(values, func(a, b any) int { return direction * order(t, a, b) }), nil
 	})
-}
-
-// order sorts boxed values that are neither NULL nor nested. As in Java, NaN is last and -0.0 is before 0.0.
-func order(t cdc.Type, a, b any) int {
-	switch a := a.(type) {
-	case bool:
-		return cmp.Compare(oneIf(a), oneIf(b.(bool)))
-	case int64:
-		return cmp.Compare(a, b.(int64))
-	case float64:
-		b := b.(float64)
-		if math.IsNaN(a) || math.IsNaN(b) {
-			return cmp.Compare(b, a)
-		}
-		return cmp.Or(cmp.Compare(a, b), cmp.Compare(math.Copysign(1, a), math.Copysign(1, b)))
-	case decimal128.Num:
-		return a.Cmp(b.(decimal128.Num))
-	}
-	if isWide(t) {
-		return wideValue(a.(string)).Cmp(wideValue(b.(string)))
-	}
-	return cmp.Compare(a.(string), b.(string))
-}
-
-func oneIf(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// identity returns a comparable value that is the same for boxed values that are. NULL is the same as NULL, and NaN as NaN.
-func identity(t cdc.Type, value any) any {
-	switch value := value.(type) {
-	case float64:
-		if math.IsNaN(value) {
-			return "NaN"
-		}
-	case string:
-		if isWide(t) {
-			return wideValue(value).String()
-		}
-	case list:
-		parts := partsOf(t)
-		texts := generate(len(value)/len(parts), func(entry int) (text string) {
-			for i, part := range parts {
-				text += fmt.Sprintf("%#v,", identity(part, value[entry*len(parts)+i]))
-			}
-			return text
-		})
-		if t.ID == cdc.Map {
-			slices.Sort(texts)
-		}
-		return fmt.Sprint(texts)
-	}
-	return value
-}
-
-func identities(t cdc.Type, values list) map[any]bool {
-	set := make(map[any]bool, len(values))
-	for _, value := range values {
-		set[identity(t, value)] = true
-	}
-	return set
 }

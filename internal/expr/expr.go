@@ -38,6 +38,9 @@ func Compile(e flinksql.Expr, columns []cdc.Column, o Options) (*Expr, error) {
 	} else if err := storable(root.Type); err != nil {
 		return nil, &flinksql.Error{Pos: e.Position(), Err: err}
 	}
+	if _, declared := e.(*flinksql.Cast); !declared && root.path == nil {
+		root = root.as(unsized(root.Type))
+	}
 	return finish(root, e)
 }
 

@@ -29,7 +29,7 @@ func (c *call) literal(l *flinksql.Literal, sign string) *node {
 		if !utf8.ValidString(l.Text) {
 			return c.refuse("this text is not valid UTF-8; save the file as UTF-8")
 		}
-		return constantOf(textType, l.Text)
+		return constantOf(cdc.Type{ID: cdc.String, Precision: max(int(length(l.Text)), 1)}, l.Text)
 	case flinksql.BytesLiteral:
 		bytes, err := hex.DecodeString(l.Text)
 		if err != nil {

@@ -63,7 +63,11 @@ func (c *call) not(x *node) *node {
 
 func (c *call) isNull(x *node) *node {
 	return c.operator(booleanType, func(b *batch, skip []bool) vector {
-		return vector{generate(b.rows, x.eval(b, skip).isNull), nil, everyRow}
+		if x.path != nil { // whose values need not be read
+			_, null := follow(b.record, x.path)
+			return vector{copyOfMarks(null, b.rows), nil, everyRow}
+		}
+		return vector{copyOfMarks(absent(b.rows, nil, x.eval(b, skip)), b.rows), nil, everyRow}
 	}, x)
 }
 

@@ -97,7 +97,8 @@ func (c *call) sign() *node {
 			return math.Copysign(1, f)
 		}))
 	default:
-		return c.exactly(x.Type, x, zero, func(d decimal.Decimal, _ int64) decimal.Decimal { return decimal.NewFromInt(int64(d.Sign())) })
+		t := decimalOf(x.Precision, min(x.Scale, x.Precision-1)) // with room for the 1
+		return c.exactly(t, x, zero, func(d decimal.Decimal, _ int64) decimal.Decimal { return decimal.NewFromInt(int64(d.Sign())) })
 	}
 }
 

@@ -158,7 +158,7 @@ func (n *node) as(t cdc.Type) *node {
 func pathNode(t cdc.Type, path []int) *node {
 	return &node{
 		Type: t, path: path, reads: path[:1], lossless: len(path) == 1, operators: 1,
-		eval: func(b *batch, _ []bool) vector { return readPath(b.record, path) },
+		eval: func(b *batch, _ []bool) vector { return withNulls(follow(b.record, path)) },
 	}
 }
 

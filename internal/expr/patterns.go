@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -108,7 +109,7 @@ func (c *call) textToMap() *node {
 	return apply3(c, mapOf(textType, textType), c.args[0], between, within, func(s, between, within string) (entries list, err error) {
 		first, firstErr := outer(between)
 		second, secondErr := inner(within)
-		if err := errors.Join(firstErr, secondErr); err != nil {
+		if err := cmp.Or(firstErr, secondErr); err != nil {
 			return nil, err
 		}
 		pairs, err := splitBy(first, s, 0)

@@ -6,31 +6,32 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
+
+	"sidereal/cdc"
 )
 
 var textFunctions = map[string]function{
-	"||":               {"ss", func(c *call) *node { return c.concat(nil, c.args) }},
+	"||":               {"ss", func(c *call) *node { return c.concat(nil, c.args).as(bothTexts(c.args[0].Type, c.args[1].Type)) }},
 	"CONCAT":           {"s*", func(c *call) *node { return c.concat(nil, c.args) }},
 	"CONCAT_WS":        {"s*", func(c *call) *node { return c.concat(c.args[0], c.args[1:]) }},
 	"CHAR_LENGTH":      {"s", characterLength},
 	"CHARACTER_LENGTH": {"s", characterLength},
-	"UPPER":            ofText(func(s string) string { return changeCase(s, strings.ToUpper, cases.Upper) }),
-	"LOWER":            ofText(func(s string) string { return changeCase(s, strings.ToLower, cases.Lower) }),
-	"INITCAP":          ofText(capitalize),
+	"UPPER":            recased(func(s string) string { return changeCase(s, strings.ToUpper, cases.Upper) }),
+	"LOWER":            recased(func(s string) string { return changeCase(s, strings.ToLower, cases.Lower) }),
+	"INITCAP":          recased(capitalize),
 	"REVERSE":          ofText(reverse),
 	"TRIM":             {"kss", func(c *call) *node { return c.trim(c.args[0].keyword, c.args[2], c.args[1]) }},
 	"LTRIM":            {"s|s", func(c *call) *node { return c.trim("LEADING", c.args[0], c.arg(1, textType, " ")) }},
 	"RTRIM":            {"s|s", func(c *call) *node { return c.trim("TRAILING", c.args[0], c.arg(1, textType, " ")) }},
 	"SUBSTRING":        {"si|i", substringOf},
 	"SUBSTR":           {"si|i", substringOf},
-	"LEFT":             {"si", binaryText(func(s string, n int64) (string, error) { return s[:offsetOf(s, n)], nil })},
-	"RIGHT":            {"si", binaryText(func(s string, n int64) (string, error) { return s[offsetOf(s, length(s)-max(n, 0)):], nil })},
-	"REPEAT":           {"si", binaryText(repeat)},
+	"LEFT":             {"si", endOf(func(s string, n int64) (string, error) { return s[:offsetOf(s, n)], nil })},
+	"RIGHT":            {"si", endOf(func(s string, n int64) (string, error) { return s[offsetOf(s, length(s)-max(n, 0)):], nil })},
+	"REPEAT":           {"si", func(c *call) *node { return apply2(c, textType, c.args[0], c.args[1], repeat) }},
 	"POSITION":         {"ss|i", positionOf},
 	"LOCATE":           {"ss|i", positionOf},
 	"INSTR": {"ss|ii", func(c *call) *node {
@@ -42,16 +43,18 @@ var textFunctions = map[string]function{
 	"REPLACE": {"sss", func(c *call) *node { return apply3(c, textType, c.args[0], c.args[1], c.args[2], replace) }},
 	"LPAD":    {"sis", func(c *call) *node { return c.pad(true) }},
 	"RPAD":    {"sis", func(c *call) *node { return c.pad(false) }},
-	"OVERLAY": {"ssi|i", func(c *call) *node { return applyBoxed(c, textType, c.args, len(c.args), overlay) }},
+	"OVERLAY": {"ssi|i", func(c *call) *node {
+		return applyBoxed(c, bothTexts(c.args[0].Type, c.args[1].Type), c.args, len(c.args), overlay)
+	}},
 	"SPLIT": {"ss", func(c *call) *node {
 		return apply2(c, arrayOf(textType), c.args[0], c.args[1], split)
 	}},
 	"SPLIT_INDEX": {"s.i", (*call).splitIndex},
 	"ASCII": {"s", func(c *call) *node {
-		return apply1(c, intType, c.args[0], total(func(s string) int64 { return int64(int8((s[:min(len(s), 1)] + "\x00")[0])) }))
+		return apply1(c, intType, c.args[0], total(firstByte))
 	}},
 	"CHR": {"i", func(c *call) *node {
-		return apply1(c, textType, c.args[0], total(func(n int64) string { return strings.Repeat(string(rune(n&0xff)), int(oneIf(n >= 0))) }))
+		return apply1(c, textType, c.args[0], total(latin1))
 	}},
 	"IS_ALPHA":   textTest(func(s string) bool { return consistsOf(s, unicode.IsLetter) }, func(*node) bool { return false }),
 	"IS_DIGIT":   textTest(func(s string) bool { return consistsOf(s, unicode.IsDigit) }, func(x *node) bool { return isInteger(x.Type) }),
@@ -62,8 +65,19 @@ func ofText(f func(string) string) function {
 	return function{"s", func(c *call) *node { return apply1(c, textType, c.args[0], total(f)) }}
 }
 
-func binaryText(f func(string, int64) (string, error)) func(*call) *node {
-	return func(c *call) *node { return apply2(c, textType, c.args[0], c.args[1], f) }
+func recased(f func(string) string) function {
+	return function{"s", func(c *call) *node { return apply1(c, textLike(c.args[0].Type), c.args[0], total(f)) }}
+}
+
+func endOf(f func(string, int64) (string, error)) func(*call) *node {
+	return func(c *call) *node { return apply2(c, textLike(c.args[0].Type), c.args[0], c.args[1], f) }
+}
+
+func bothTexts(a, b cdc.Type) cdc.Type {
+	if a.Precision == 0 || b.Precision == 0 {
+		return textType
+	}
+	return cdc.Type{ID: cdc.String, Precision: a.Precision + b.Precision}
 }
 
 func length(s string) int64 { return int64(utf8.RuneCountInString(s)) }
@@ -136,6 +150,21 @@ func capitalize(s string) string {
 	return string(text)
 }
 
+// firstByte is signed, as Java's bytes are.
+func firstByte(s string) int64 {
+	if s == "" {
+		return 0
+	}
+	return int64(int8(s[0]))
+}
+
+func latin1(code int64) string {
+	if code < 0 {
+		return ""
+	}
+	return string(rune(code & 0xff))
+}
+
 func reverse(s string) string {
 	characters := []rune(s)
 	slices.Reverse(characters)
@@ -144,12 +173,12 @@ func reverse(s string) string {
 
 func (c *call) trim(side string, text, characters *node) *node {
 	trim := map[string]func(string, string) string{"BOTH": strings.Trim, "LEADING": strings.TrimLeft, "TRAILING": strings.TrimRight}[side]
-	return apply2(c, textType, text, characters, func(s, characters string) (string, error) { return trim(s, characters), nil })
+	return apply2(c, textLike(text.Type), text, characters, func(s, characters string) (string, error) { return trim(s, characters), nil })
 }
 
 // substringOf counts from 1, or from the end for a negative start.
 func substringOf(c *call) *node {
-	return apply3(c, textType, c.args[0], c.args[1], c.arg(2, intType, int64(math.MaxInt32)), func(s string, start, count int64) (string, error) {
+	return apply3(c, textLike(c.args[0].Type), c.args[0], c.args[1], c.arg(2, intType, int64(math.MaxInt32)), func(s string, start, count int64) (string, error) {
 		if count < 0 {
 			return "", errNull
 		} else if start < 0 {
@@ -207,103 +236,6 @@ func occurrence(s, part string, from, nth int64) (int64, error) {
 			return length(s[:offset]) + 1, nil
 		}
 	}
-}
-
-// units is the length by which Java pads and overlays: a character beyond U+FFFF counts twice.
-func units(s string) (count int64) {
-	for _, r := range s {
-		count += int64(utf16.RuneLen(r))
-	}
-	return count
-}
-
-// cutUnits parts a text after so many units. Each half of a character that it cuts becomes a ?, as in Flink.
-func cutUnits(s string, count int64) (before, after string) {
-	for offset, r := range s {
-		if count <= 0 {
-			return s[:offset], s[offset:]
-		} else if count -= int64(utf16.RuneLen(r)); count < 0 {
-			return s[:offset] + "?", "?" + s[offset+utf8.UTFMax:]
-		}
-	}
-	return s, ""
-}
-
-func (c *call) pad(left bool) *node {
-	return apply3(c, textType, c.args[0], c.args[1], c.args[2], func(s string, size int64, filler string) (string, error) {
-		if size < 0 || filler == "" {
-			return "", errNull
-		}
-		s, _ = cutUnits(s, size)
-		missing, each := size-units(s), units(filler)
-		whole, err := repeat(filler, missing/each)
-		part, _ := cutUnits(filler, missing%each)
-		if left {
-			return whole + part + s, err
-		}
-		return s + whole + part, err
-	})
-}
-
-func overlay(v list) (any, error) {
-	s, placed, start := v[0].(string), v[1].(string), v[2].(int64)
-	count := units(placed)
-	if len(v) > 3 {
-		count = v[3].(int64)
-	}
-	if start < 1 || start > units(s) {
-		return s, nil
-	}
-	before, rest := cutUnits(s, start-1)
-	_, after := cutUnits(rest, count)
-	return before + placed + after, nil
-}
-
-func split(s, separator string) (parts list, err error) {
-	if s == "" {
-		return list{}, nil
-	} else if 16*strings.Count(s, separator) > maxValueBytes {
-		return nil, errValueSize
-	}
-	for part := range strings.SplitSeq(s, separator) {
-		parts = append(parts, part)
-	}
-	return parts, nil
-}
-
-// splitIndex counts from 0. Its separator may be a character's code, and the empty one stands for any blank.
-func (c *call) splitIndex() *node {
-	separator := c.args[1]
-	if isInteger(separator.Type) {
-		separator = apply1(c, textType, separator, func(code int64) (string, error) {
-			if code < 1 || code > 255 {
-				return "", errNull
-			}
-			return string(rune(code)), nil
-		})
-	} else if !isText(separator.Type) && separator.ID != nullID {
-		return c.mismatch("its separator is text, or a character's code")
-	}
-	return apply3(c, textType, c.args[0], separator, c.args[2], func(s, separator string, index int64) (string, error) {
-		if separator == "" {
-			s, separator = strings.Map(plainBlank, s), " "
-		}
-		for part := range strings.SplitSeq(s, separator) {
-			if index == 0 && s != "" {
-				return part, nil
-			}
-			index--
-		}
-		return "", errNull
-	})
-}
-
-// plainBlank makes a space of what Java takes for white space.
-func plainBlank(r rune) rune {
-	if r >= 0x1c && r <= 0x1f || unicode.IsSpace(r) && !strings.ContainsRune("\u0085\u00a0\u2007\u202f", r) {
-		return ' '
-	}
-	return r
 }
 
 // textTest is never NULL. For a number, the type decides.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -129,7 +130,7 @@ func (c *call) convertZone() *node {
 	return apply3(c, textType, c.args[0], c.args[1], c.args[2], func(s, fromName, toName string) (string, error) {
 		from, fromErr := source(fromName)
 		to, toErr := target(toName)
-		if err := errors.Join(fromErr, toErr); err != nil {
+		if err := cmp.Or(fromErr, toErr); err != nil {
 			return "", err
 		}
 		millis, err := readLegacy(usualLayout, s, from)

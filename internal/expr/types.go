@@ -62,7 +62,24 @@ func spell(t cdc.Type) string {
 	case millisID:
 		return "INTERVAL DAY TO SECOND"
 	}
-	return t.String()
+	return unsized(t).String()
+}
+
+// A computed text has the length that Flink derives for it. Nothing holds a value to that length, not even a column's own, so
+// it only decides whether a cast cuts: one to a type that is at least as long does not.
+
+// textLike is the type of what a function makes of a text, if Flink takes that to be no longer.
+func textLike(t cdc.Type) cdc.Type { return cdc.Type{ID: cdc.String, Precision: t.Precision} }
+
+// unsized takes the lengths out of a type.
+func unsized(t cdc.Type) cdc.Type {
+	if t.ID == cdc.String {
+		return textType
+	} else if !t.Nested() {
+		return t
+	}
+	parts := partsOf(t)
+	return withParts(t, generate(len(parts), func(i int) cdc.Type { return unsized(parts[i]) }))
 }
 
 // storable says why no column, element or field can have a type.
@@ -120,7 +137,7 @@ func commonType(a, b cdc.Type) (common cdc.Type, ok bool) {
 		return a, true
 	case isNumber(a) && isNumber(b):
 		return commonNumber(a, b), true
-	case isText(a) && isText(b) && (a.ID != b.ID || a.Precision != b.Precision):
+	case isText(a) && isText(b) && (a.ID != b.ID || a.ID == cdc.String && min(a.Precision, b.Precision) == 0):
 		return textType, true
 	case isTimestamp(a) && isTimestamp(b):
 		return cdc.Type{ID: max(a.ID, b.ID), Precision: max(a.Precision, b.Precision)}, true

@@ -215,7 +215,9 @@ func (c *cursor) primary() Expr {
 		c.expect(")")
 		return cast
 	case isCall && (c.seesName() || word == "LEFT" || word == "RIGHT"):
-		c.tokens = c.tokens[2:]
+		if c.tokens = c.tokens[2:]; formatName(word) != word && word != "LEFT" && word != "RIGHT" || word == "ITEM" || word == "FIELD" {
+			word = "`" + strings.ReplaceAll(word, "`", "``") + "`" // lest a function be taken for an operator
+		}
 		return c.call(at, word)
 	case c.acceptAny(niladic...) != "":
 		return &Call{Pos: at, Name: word}
@@ -225,7 +227,7 @@ func (c *cursor) primary() Expr {
 			name.Parts = append(name.Parts, c.name("a name"))
 		}
 		if len(name.Parts) > 1 && c.accept("(") {
-			return c.call(at, strings.ToUpper(strings.Join(name.Parts, ".")))
+			return c.call(at, strings.ToUpper(Format(name)))
 		}
 		return name
 	}
@@ -243,9 +245,9 @@ func (c *cursor) caseOf(at Pos) Expr {
 	for more := true; more; more = c.accept("WHEN") {
 		when := c.expression()
 		if operand != nil {
-			in := &Call{when.Position(), "IN", []Expr{operand, when}}
-			for when = in; c.accept(","); {
-				in.Args = append(in.Args, c.expression())
+			test := &Call{when.Position(), "=", []Expr{operand, when}}
+			for when = test; c.accept(","); {
+				test.Name, test.Args = "IN", append(test.Args, c.expression())
 			}
 		}
 		c.expect("THEN")

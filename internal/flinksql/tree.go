@@ -47,7 +47,7 @@ type Name struct {
 //	a + b, -a, a AND b AND c, NOT a, a IS NULL      the operator; a negated one is NOT of the plain one
 //	a IN (b, c); a BETWEEN b AND c                  IN; BETWEEN, or BETWEEN SYMMETRIC
 //	a LIKE b ESCAPE c; a SIMILAR TO b ESCAPE c      LIKE; SIMILAR TO
-//	CASE WHEN a THEN b ELSE c END                   CASE, which always has its ELSE; with an operand, each WHEN is an IN
+//	CASE WHEN a THEN b ELSE c END                   CASE, which always has its ELSE; with an operand, each WHEN is an = or an IN
 //	a[b]; (a).b                                     ITEM; FIELD, with the name as a string
 //	ARRAY[a, b]; MAP[a, b]; ROW(a, b), (a, b)       ARRAY; MAP; ROW
 //

@@ -33,6 +33,8 @@ const (
 	// any other statement. An INSERT returns once its job is submitted, unless table.dml-sync is true.
 	// StartFlink adds job files and control of their jobs.
 	Flink Kind = "flink"
+	// FlinkPlanner takes expressions and rows in JSON, as internal/interop/expressions sends them.
+	FlinkPlanner Kind = "flinkplanner"
 	// DuckDB takes its SQL, with the extensions iceberg and httpfs loaded.
 	DuckDB Kind = "duckdb"
 	// PyIceberg takes Python code, whose result is the Arrow table that it assigns to the name rows.
@@ -77,7 +79,7 @@ type Engine struct {
 func Start(t testing.TB, kind Kind, javaOptions ...string) *Engine {
 	t.Helper()
 	e := &Engine{Kind: kind}
-	if kind == Spark || kind == Flink {
+	if kind == Spark || kind == Flink || kind == FlinkPlanner {
 		e.cmd = javaCommand(t, kind, javaOptions)
 	} else {
 		e.cmd = pythonCommand(t, kind)

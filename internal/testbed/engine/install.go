@@ -13,7 +13,7 @@ import (
 	"sidereal/internal/testbed"
 )
 
-//go:embed java spark flink python/driver.py python/requirements.txt
+//go:embed java spark flink flinkplanner python/driver.py python/requirements.txt
 var sources embed.FS
 
 // install returns a folder of the cache that build has made from copies of the sources. The folder's name
@@ -55,7 +55,7 @@ func javaCommand(t testing.TB, kind Kind, options []string) *exec.Cmd {
 		"-Djava.io.tmpdir=.", "-Duser.home=.", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
 		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 	}
-	if kind == Flink {
+	if kind != Spark {
 		// Its jobs are small and short: more threads for the collector and the optimizing compiler only cost.
 		usual = append(usual, "-XX:+UseSerialGC", "-Xms512m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
 	} else {
