@@ -119,6 +119,19 @@ func TestMendingAQueryAndRetryingGivesItsRows(t *testing.T) {
 	}
 }
 
+// One branch's key is not the old key of another's row, which would hold up every later change to it.
+func TestALaterChangeSupersedesAllBranchesOfALetter(t *testing.T) {
+	for _, bad := range []int{0, tooLarge} {
+		b := newBench("debezium-json", true)
+		b.query(t, b.NewDecoder, []string{"id"}, "id, 100 / n AS part WHERE TRUE", "-id, n WHERE TRUE")
+		b.source.publish(event("u", rowText(1, 1, "a"), rowText(1, bad, "a"), ""), event("u", rowText(1, 0, "a"), rowText(1, 2, "a"), ""))
+		must(t, b.Run(t.Context()))
+		_, states := b.Listed(t)
+		equal(t, "letters", []string{"0:1:0 superseded"}, states)
+		equal(t, "rows", map[string]values{"1": {"id": "1", "part": "50"}, "-1": {"id": "-1", "part": "2"}}, b.sink.table())
+	}
+}
+
 func TestAFaultStopsItsTopicRightThere(t *testing.T) {
 	b := newBench("debezium-json", false)
 	b.DeadLetters.Enabled = false

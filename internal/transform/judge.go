@@ -23,9 +23,7 @@ type pass struct {
 	// doubts says why a row has no verdict.
 	doubts map[slot]error
 	picks  []pick
-	// numbers has, for each of the source's rows, its cdc.Changes.Numbers.
-	numbers []int32
-	faults  map[slot]cdc.Fault
+	faults map[slot]cdc.Fault
 }
 
 // slot is one of the source's rows in one branch.

@@ -23,18 +23,11 @@ const none = -1
 // pickAll goes through the source's changes, each of which has an old row, a new one, or both.
 func (p *pass) pickAll() {
 	kinds, origins := p.in.Kinds, p.in.Origins
-	p.picks, p.numbers = make([]pick, 0, len(kinds)), make([]int32, len(kinds))
-	for row := 1; row < len(kinds); row++ {
-		if sameMessage(&origins[row-1], &origins[row]) {
-			if p.numbers[row] = p.numbers[row-1]; kinds[row-1] != cdc.UpdateBefore {
-				p.numbers[row]++
-			}
-		}
-	}
+	p.picks = make([]pick, 0, len(kinds))
 	keyless := p.oldRowsWithoutKey()
 	for row := 0; row < len(kinds); row++ {
 		switch kind := kinds[row]; {
-		case kind == cdc.Truncate:
+		case kind == cdc.Truncate, kind == cdc.Insert && len(p.branches) == 1 && p.verdicts[0][row] == 0:
 			p.picks = append(p.picks, pick{row: int32(row), kind: kind})
 		case !kind.Retracts():
 			p.pickChange(none, row)

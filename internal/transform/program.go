@@ -68,7 +68,7 @@ func (t *table) compileConditions(p *program, where flinksql.Expr) (conditions [
 		if isNull(e) {
 			e = nullOf(e.Position(), cdc.Type{ID: cdc.Boolean})
 		}
-		condition, err := t.compileTerm(p, e, nil, "")
+		condition, err := t.compileTerm(p, e, nil, nil)
 		switch {
 		case err != nil:
 			return nil, err
@@ -108,7 +108,7 @@ func (t *table) addResult(p *program, r result, number int, isKey bool) (err err
 		to = nil
 	}
 	for i, e := range r.values {
-		value, err := t.compileTerm(p, e, to, r.name)
+		value, err := t.compileTerm(p, e, to, &column.Type)
 		if err != nil {
 			return err
 		} else if isKey && !value.Deterministic() {
@@ -124,29 +124,48 @@ func (t *table) addResult(p *program, r result, number int, isKey bool) (err err
 	return nil
 }
 
-// commonType returns the type that holds a result of every branch.
-func (t *table) commonType(p *program, r result) (common cdc.Type, err error) {
+// commonType returns the type that holds a result of every branch. A branch whose type is a guess goes along with the others.
+func (t *table) commonType(p *program, r result) (cdc.Type, error) {
+	common, types, err := t.unify(p, r, t.storedType(r.name))
+	for i := 0; err != nil && i < len(types); i++ {
+		if other, _, failure := t.unify(p, r, &types[i]); failure == nil {
+			return other, nil
+		}
+	}
+	return common, err
+}
+
+// unify is commonType with one best guess. It also returns the types that it has met.
+func (t *table) unify(p *program, r result, best *cdc.Type) (common cdc.Type, types []cdc.Type, err error) {
 	for _, e := range r.values {
 		if isNull(e) {
 			continue
 		}
-		value, err := t.compileTerm(p, e, nil, r.name)
+		value, err := t.compileTerm(p, e, nil, best)
 		if err != nil {
-			return common, err
+			return common, nil, err
 		}
 		wide, ok := value.Type(), true
-		if common.ID != 0 {
+		if types = append(types, wide); common.ID != 0 {
 			wide, ok = cdc.Widen(common, wide)
 		}
 		if !ok || common.ID != 0 && (common.ID == cdc.String) != (value.Type().ID == cdc.String) {
-			return common, e.Position().Errorf("column %s is %s here, and %s in an earlier branch; CAST one to the other", r.name, value.Type(), common)
+			return common, types, e.Position().Errorf("column %s is %s here, and %s in an earlier branch; CAST one to the other", r.name, value.Type(), common)
 		}
 		if common = wide; common.ID == cdc.String && len(r.values) > 1 {
 			common.Precision = 0 // a value may be longer than its column's type says, and must not be cut
 		}
 	}
 	if common.ID == 0 {
-		return common, r.values[0].Position().Errorf("a bare NULL has no type; write CAST(NULL AS STRING), or the like")
+		return common, nil, r.values[0].Position().Errorf("a bare NULL has no type; write CAST(NULL AS STRING), or the like")
 	}
-	return common, nil
+	return common, types, nil
+}
+
+// storedType returns the type of one of the target's columns, or nil if that is not known.
+func (t *table) storedType(name string) *cdc.Type {
+	if t.target == nil || t.target.ColumnIndex(name) < 0 {
+		return nil
+	}
+	return &t.target.Columns[t.target.ColumnIndex(name)].Type
 }

@@ -79,9 +79,17 @@ func (p *pass) project() *cdc.Changes {
 func (p *pass) renumber(out *cdc.Changes) []gather.Pick {
 	sources, rows := make([]gather.Pick, len(p.picks)), make([]gather.Pick, len(p.picks))
 	out.Origins, out.Numbers = make([]cdc.Origin, len(p.picks)), make([]int32, len(p.picks))
+	numbers := make([]int32, len(p.in.Kinds))
+	for row := 1; row < len(numbers); row++ {
+		if sameMessage(&p.in.Origins[row-1], &p.in.Origins[row]) {
+			if numbers[row] = numbers[row-1]; p.in.Kinds[row-1] != cdc.UpdateBefore {
+				numbers[row]++
+			}
+		}
+	}
 	for i, k := range p.picks {
 		sources[i], rows[i] = gather.Pick{Source: int32(k.branch), Row: k.row}, gather.Pick{Row: k.row}
-		out.Origins[i], out.Numbers[i] = p.in.Origins[k.row], p.numbers[k.row]
+		out.Origins[i], out.Numbers[i] = p.in.Origins[k.row], numbers[k.row]
 		if out.Origins[i].Ordinal *= int32(len(p.branches)); i > 0 && p.picks[i-1].row == k.row {
 			out.Origins[i].Ordinal = out.Origins[i-1].Ordinal + 1
 		}

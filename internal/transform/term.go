@@ -23,11 +23,11 @@ var guesses = []cdc.Type{{ID: cdc.BigInt}, {ID: cdc.String}, {ID: cdc.Boolean}}
 // guessSteps counts through all combinations of guesses for four such columns. Further ones go with the first four.
 var guessSteps = []int{1, 3, 9, 27}
 
-// compileTerm compiles a condition, or a result of some name. Unless it is nil, to is the type that this must take.
+// compileTerm compiles an expression, for a column of some type unless to is nil.
 //
 // Messages without a schema give no type to a column that is NULL in all of them. Any type will do for it under
-// which the expression makes sense, and best is one that leaves the target's column as it is.
-func (t *table) compileTerm(p *program, e flinksql.Expr, to *cdc.Type, result string) (compiled term, err error) {
+// which the expression makes sense, but the best, if that is given, is tried first.
+func (t *table) compileTerm(p *program, e flinksql.Expr, to, best *cdc.Type) (compiled term, err error) {
 	compiled = term{at: e.Position(), reads: t.withoutMetadata(columnsIn(e))}
 	var untyped names
 	flinksql.ReplaceNames(e, func(name *flinksql.Name) flinksql.Expr {
@@ -56,7 +56,7 @@ func (t *table) compileTerm(p *program, e flinksql.Expr, to *cdc.Type, result st
 		try(nil)
 		return compiled, err
 	}
-	if best := t.typeOfResult(to, result); best != nil && try(func(int) cdc.Type { return *best }) && compiled.Type().Equal(*best) {
+	if best != nil && try(func(int) cdc.Type { return *best }) && compiled.Type().Equal(*best) {
 		return compiled, nil
 	}
 	for attempt := range len(guesses) * guessSteps[min(len(untyped), len(guessSteps))-1] {
@@ -68,16 +68,6 @@ func (t *table) compileTerm(p *program, e flinksql.Expr, to *cdc.Type, result st
 		err = placed.Err
 	}
 	return compiled, e.Position().Errorf("no message has given column %s a value, and so a type (%w); correct its name, or give it a type under `types`", untyped[0], err)
-}
-
-// typeOfResult returns the type that a result must take, else that which it has in the target, or nil.
-func (t *table) typeOfResult(to *cdc.Type, result string) *cdc.Type {
-	if to != nil || t.target == nil {
-		return to
-	} else if i := t.target.ColumnIndex(result); i >= 0 {
-		return &t.target.Columns[i].Type
-	}
-	return nil
 }
 
 func isNull(e flinksql.Expr) bool {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"sidereal/cdc"
+	"sidereal/internal/expr"
+	"sidereal/internal/flinksql"
 )
 
 // way is how the changes of a source with a certain key are followed into the target.
@@ -44,7 +46,7 @@ func (t *table) wayFor(sourceKey names) (*way, error) {
 		if r == nil {
 			return nil, errNoKeyResult(q, name, borrowed)
 		}
-		passed = append(passed, r.passes())
+		passed = append(passed, t.identifiedBy(*r))
 		for _, value := range r.values {
 			w.keyColumns = w.keyColumns.with(columnsIn(value)...)
 		}
@@ -111,6 +113,26 @@ func (t *table) keyFor(sourceKey names) (key names, borrowed bool, err error) {
 		key = append(key, r.name)
 	}
 	return key, false, nil
+}
+
+// identifiedBy returns the source column whose values a result tells apart in every branch, or nothing.
+func (t *table) identifiedBy(r result) string {
+	r.values = slices.Clone(r.values)
+	for i, e := range r.values {
+		cast, is := e.(*flinksql.Cast)
+		if !is {
+			continue
+		}
+		loses := cast.To.ID != cdc.String || cast.To.Precision > 0
+		if compiled, err := expr.Compile(e, declaredColumns(t.route), t.query.Options); loses && err == nil {
+			_, keeps := compiled.Column()
+			loses = !keeps
+		}
+		if !loses {
+			r.values[i] = cast.Value
+		}
+	}
+	return r.passes()
 }
 
 func errNoKeyResult(q *Query, name string, borrowed bool) error {

@@ -127,7 +127,9 @@ func (p *Plan) readValue(f *field, token []byte, retracts bool) error {
 		// Registering the field has found no type for it, so only a value can give it one.
 		// A query must not take a placeholder for NULL, and that has the form of its column's values.
 		if f.metadata == "" && (isNull || unavailable && p.reading == nil) {
-			f.nullIn = p.serial
+			if f.nullIn = p.serial; f.keyMark != 0 { // a query may compare columns that can be NULL
+				p.newKey = f.appendKey(p.newKey, token)
+			}
 			return nil
 		}
 		if err := p.bind(f, token); err != nil {
