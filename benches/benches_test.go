@@ -35,6 +35,7 @@ func reportOf(workloadName string, starRocks ...usage) *report {
 	return newReport([]workloadResult{summarize(workloadName, published, map[string][]usage{
 		floorContestant:     {{1, 1, 200 * mebibyte}},
 		starRocksContestant: starRocks,
+		queryContestant:     {{3, 2.4, 200 * mebibyte}},
 		changelogContestant: {{4, 4, 200 * mebibyte}},
 		mirrorContestant:    {{8, 8, 200 * mebibyte}},
 		lakeContestant:      {{10, 10, 300 * mebibyte}},
@@ -52,6 +53,7 @@ func TestReportAsTableAndJSON(t *testing.T) {
 		"sidereal-starrocks 40 (30-120) 60 (40-80) 100 (90-120) 0.50",
 		"Met: 0.500 of the floor, with at most 120 MiB.",
 		"Target: sidereal-changelog on bare, 0.333 of the floor's events per CPU-second under 256 MiB. Missed: 0.250",
+		"Target: sidereal-query on bare, at most 15% fewer events per CPU-second than sidereal-starrocks. Missed: 16.7% fewer.",
 	} {
 		if !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 			t.Errorf("no %q in:\n%s", want, table.String())
@@ -88,6 +90,9 @@ func TestTarget(t *testing.T) {
 		if got := c.results.Targets[0].describe(); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %q, want %s", name, got, c.want)
 		}
+	}
+	if got := reportOf(bareWorkload, usage{1, 2.05, 0}).Targets[2].describe(); got != "Met: 14.6% fewer." {
+		t.Errorf("the query: got %q", got)
 	}
 	if judged := reportOf("schema", lean).Targets; len(judged) > 0 {
 		t.Errorf("a workload without a target was judged: %v", judged)

@@ -16,6 +16,7 @@ import (
 const (
 	floorContestant     = "floor"
 	starRocksContestant = "sidereal-starrocks"
+	queryContestant     = "sidereal-query"
 	changelogContestant = "sidereal-changelog"
 	mirrorContestant    = "sidereal-mirror"
 	lakeContestant      = "sidereal-lake"
@@ -36,7 +37,8 @@ type drain func(h *harness, ctx context.Context, b backlog, runName string) (usa
 
 var contestants = []contestant{
 	{floorContestant, (*harness).drainToNowhere},
-	{starRocksContestant, (*harness).drainToStarRocks},
+	{starRocksContestant, drainToStarRocks(rig.Pipeline{})},
+	{queryContestant, drainToStarRocks(rig.Pipeline{Select: querySelect, Where: queryWhere})},
 	{changelogContestant, drainToLake(rig.Pipeline{NoMirror: true})},
 	{mirrorContestant, drainToLake(rig.Pipeline{NoChangelog: true})},
 	{lakeContestant, drainToLake(rig.Pipeline{})},
@@ -58,18 +60,22 @@ func (h *harness) drainToNowhere(ctx context.Context, b backlog, runName string)
 	return cost, errors.Join(b.checkPayloadBytes(received), b.topic.AwaitAcknowledged(ctx, runName, statsPatience))
 }
 
-func (h *harness) drainToStarRocks(ctx context.Context, b backlog, runName string) (usage, error) {
-	server, err := standin.Start(standin.Options{DiscardRows: true})
-	if err != nil {
-		return usage{}, err
+// drainToStarRocks runs a pipeline's query, if it has one.
+func drainToStarRocks(query rig.Pipeline) drain {
+	return func(h *harness, ctx context.Context, b backlog, runName string) (usage, error) {
+		server, err := standin.Start(standin.Options{DiscardRows: true})
+		if err != nil {
+			return usage{}, err
+		}
+		defer server.Close()
+		pipeline := query
+		pipeline.Name, pipeline.Topic, pipeline.StarRocks = runName, b.topic, server
+		cost, err := h.catchUp(ctx, pipeline, pipeline.StarRocksSubscription())
+		if err != nil {
+			return cost, err
+		}
+		return cost, b.checkLoadedRows(server.LoadedRows(rig.Database, rig.Table))
 	}
-	defer server.Close()
-	pipeline := rig.Pipeline{Name: runName, Topic: b.topic, StarRocks: server}
-	cost, err := h.catchUp(ctx, pipeline, pipeline.StarRocksSubscription())
-	if err != nil {
-		return cost, err
-	}
-	return cost, b.checkLoadedRows(server.LoadedRows(rig.Database, rig.Table))
 }
 
 // drainToLake keeps the tables that a pipeline does not switch off.

@@ -64,20 +64,27 @@ func (h *harness) checkFinalRows(ctx context.Context, w workload, events int) (e
 	if err := topic.Publish(ctx, events, source.Next); err != nil {
 		return err
 	}
+	if err := h.checkRows(ctx, rig.Pipeline{Name: "final-rows", Topic: topic}, shop.ColumnNames(), rig.SourceRows(source)); err != nil {
+		return err
+	}
+	return h.checkRows(ctx, rig.Pipeline{Name: "queried-rows", Topic: topic, Select: querySelect, Where: queryWhere}, queryColumns, queriedRows(source))
+}
+
+func (h *harness) checkRows(ctx context.Context, pipeline rig.Pipeline, columns []string, want []rig.Row) error {
 	server, err := standin.Start(standin.Options{})
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	pipeline := rig.Pipeline{Name: "final-rows", Topic: topic, StarRocks: server}
+	pipeline.StarRocks = server
 	if _, err := h.catchUp(ctx, pipeline, pipeline.StarRocksSubscription()); err != nil {
 		return err
 	}
-	rows, err := rig.QueryOrders(ctx, server.QueryAddr(), rig.Table)
+	rows, err := rig.QueryColumns(ctx, server.QueryAddr(), rig.Table, columns)
 	if err != nil {
 		return err
 	}
-	return rig.Compare(rig.SourceRows(source), rows, "id")
+	return rig.Compare(want, rows, "id")
 }
 
 // race fills one topic and has the contestants take turns at it. Each round starts with the next contestant,

@@ -48,6 +48,10 @@ type workloadResult struct {
 	Contestants   []contestantResult `json:"contestants"`
 }
 
+func (w workloadResult) of(contestant string) contestantResult {
+	return w.Contestants[slices.IndexFunc(w.Contestants, func(c contestantResult) bool { return c.Name == contestant })]
+}
+
 // summarize takes the runs of every contestant, by name.
 func summarize(name string, published tally, costs map[string][]usage) workloadResult {
 	result := workloadResult{Name: name, Events: published.events(), BytesPerEvent: published.payloadBytes / published.events()}
@@ -88,6 +92,9 @@ func judge(results []workloadResult) (verdicts []verdict) {
 			if w.Name == bareWorkload && (c.Name == starRocksContestant || c.Name == changelogContestant) {
 				verdicts = append(verdicts, judgeCost(c.Name+" on "+w.Name, c.FloorRatio, targetFloorRatio, c.PeakRSSMiB.Max, targetRSSMiB))
 			}
+		}
+		if w.Name == bareWorkload {
+			verdicts = append(verdicts, judgeQuery(queryContestant+" on "+w.Name, w.of(queryContestant), w.of(starRocksContestant)))
 		}
 	}
 	return verdicts

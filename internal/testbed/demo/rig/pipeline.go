@@ -25,6 +25,8 @@ type Pipeline struct {
 	Lake      *Lake
 	// LakeInterval, unless zero, is the time between the lake's commits.
 	LakeInterval time.Duration
+	// Select and Where, unless empty, are the table's query.
+	Select, Where string
 	// These switch parts of the lake off.
 	NoChangelog, NoMirror, NoUpkeep bool
 }
@@ -58,13 +60,20 @@ func (r *Rig) WriteConfig(p Pipeline) (string, error) {
 		}
 		sinks["lake"] = lake
 	}
+	table := section{"match": "*", "name": Table, "primary_key": []string{"id"}, "columns": shop.Columns}
+	if p.Select != "" {
+		table["select"] = p.Select
+	}
+	if p.Where != "" {
+		table["where"] = p.Where
+	}
 	text, err := yaml.Marshal(section{
 		"name": p.Name,
 		"source": section{
 			"pulsar": section{"url": r.Servers.PulsarURL, "admin_url": r.Servers.AdminURL, "topics": []string{p.Topic.Name}},
 			"format": "debezium-json",
 		},
-		"tables": []section{{"match": "*", "name": Table, "primary_key": []string{"id"}, "columns": shop.Columns}},
+		"tables": []section{table},
 		"sinks":  sinks,
 	})
 	if err != nil {

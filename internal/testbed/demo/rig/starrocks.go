@@ -14,12 +14,16 @@ import (
 
 // QueryOrders reads a whole table of orders over MySQL, as root.
 func QueryOrders(ctx context.Context, queryAddr, table string) ([]Row, error) {
+	return QueryColumns(ctx, queryAddr, table, shop.ColumnNames())
+}
+
+// QueryColumns is QueryOrders for a table that has other columns.
+func QueryColumns(ctx context.Context, queryAddr, table string, columns []string) ([]Row, error) {
 	db, err := sql.Open("mysql", "root@tcp("+queryAddr+")/")
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	columns := shop.ColumnNames()
 	result, err := db.QueryContext(ctx, "SELECT `"+strings.Join(columns, "`, `")+"` FROM "+Database+"."+table)
 	if err != nil {
 		return nil, fmt.Errorf("query StarRocks: %w", err)
