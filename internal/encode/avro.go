@@ -118,7 +118,7 @@ func avroNotNull(t cdc.Type, column arrow.Array, fail refuse) appender {
 
 func avroMap(t cdc.Type, entries *array.Map, fail refuse) appender {
 	keys, value := entries.Keys().(*array.String), avroValue(*t.Element, entries.Items(), false, fail)
-	order := hashOrder(*t.Key, entries, func(entries int) int { return max(entries+1, (4*entries+2)/3) })
+	order := entryOrder(*t.Key, entries, func(entries int) int { return max(entries+1, (4*entries+2)/3) })
 	return func(dst []byte, row int) []byte {
 		listed := order(row)
 		dst = startBlock(dst, len(listed))

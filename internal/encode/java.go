@@ -2,12 +2,7 @@ package encode
 
 import (
 	"bytes"
-	"cmp"
-	"math"
-	"math/bits"
-	"slices"
 	"strconv"
-	"unicode/utf16"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -99,52 +94,4 @@ func checkTimeOfDay(column arrow.Array, row int, fail refuse) {
 		fail("the time %s is not within a day, as Flink's formats need; give the column the type STRING",
 			secret.Value(celltext.Plain(cdc.Type{ID: cdc.Time}, column)(nil, row)))
 	}
-}
-
-// hashOrder returns the function that lists the entries of a row's map as a java.util.HashMap would, in which
-// Flink holds them. buckets gives the capacity that is asked for a number of entries.
-func hashOrder(key cdc.Type, entries *array.Map, buckets func(entries int) int) func(row int) []int {
-	hash, order := hashCodes(key, entries.Keys()), []int{}
-	return func(row int) []int {
-		start, end := entries.ValueOffsets(row)
-		order = order[:0]
-		for i := start; i < end; i++ {
-			order = append(order, int(i))
-		}
-		size := 1 << bits.Len(uint(buckets(len(order))-1))
-		for len(order) > size*3/4 {
-			size *= 2
-		}
-		bucket := func(i int) uint32 { h := hash(i); return (h ^ h>>16) & uint32(size-1) }
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bucket(a), bucket(b)) })
-		return order
-	}
-}
-
-func defaultBuckets(int) int { return 16 }
-
-// hashCodes knows strings and integers. Other keys stay in their order.
-func hashCodes(t cdc.Type, keys arrow.Array) func(i int) uint32 {
-	switch {
-	case isText(t):
-		return func(i int) uint32 { return StringHash(keys.(*array.String).Value(i)) }
-	case t.ID == cdc.BigInt:
-		return func(i int) uint32 { n := keys.(*array.Int64).Value(i); return uint32(n ^ n>>32) }
-	case t.IntegerBits() > 0:
-		return func(i int) uint32 { return uint32(keys.(*array.Int64).Value(i)) }
-	}
-	return func(int) uint32 { return 0 }
-}
-
-// StringHash is Java's String.hashCode.
-func StringHash(text string) (hash uint32) {
-	for _, r := range text {
-		if r > math.MaxUint16 {
-			var high rune
-			high, r = utf16.EncodeRune(r)
-			hash = 31*hash + uint32(high)
-		}
-		hash = 31*hash + uint32(r)
-	}
-	return hash
 }

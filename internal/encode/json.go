@@ -133,7 +133,7 @@ func (o JSON) value(t cdc.Type, column arrow.Array, fail refuse) appender {
 }
 
 func (o JSON) entries(t cdc.Type, entries *array.Map, fail refuse) appender {
-	keys, value, order := entries.Keys().(*array.String), o.value(*t.Element, entries.Items(), fail), hashOrder(*t.Key, entries, defaultBuckets)
+	keys, value, order := entries.Keys().(*array.String), o.value(*t.Element, entries.Items(), fail), entryOrder(*t.Key, entries, nil)
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '{')
 		for n, i := range order(row) {

@@ -71,7 +71,7 @@ func printed(t cdc.Type, column arrow.Array) appender {
 		}
 	case cdc.Map:
 		entries := column.(*array.Map)
-		key, item, order := printed(*t.Key, entries.Keys()), printed(*t.Element, entries.Items()), hashOrder(*t.Key, entries, defaultBuckets)
+		key, item, order := printed(*t.Key, entries.Keys()), printed(*t.Element, entries.Items()), entryOrder(*t.Key, entries, defaultCapacity)
 		value = func(dst []byte, row int) []byte {
 			listed := order(row)
 			return appendList(dst, "{}", len(listed), func(dst []byte, i int) []byte { return item(append(key(dst, listed[i]), '='), listed[i]) })
