@@ -156,7 +156,7 @@ func TestAPulsarSinkIsOperatedLikeAnother(t *testing.T) {
 	r.publish(in, oneBatch, inserts("t", 1, 1)[0], event("t", "u", "", `{"id":1,"v":"`+unchangedValue+`"}`), inserts("t", 2, 2)[0], event("t", "d", `{"id":1}`, ""))
 	before := r.footprint()
 	r.equal("the steps of check", []string{"publish to " + out + ", as upserts in json"},
-		r.check(1).notes("error", "as unchanged…REPLICA IDENTITY FULL").notes("ok", "would write to its 1 partition").statements("pulsar"))
+		r.check(2).notes("error", "as unchanged…REPLICA IDENTITY FULL").notes("ok", "would write to its 1 partition").statements("pulsar"))
 	r.equal("what check leaves", before, r.footprint())
 
 	r.catchUp().want(1, `column "v"`, "REPLICA IDENTITY FULL")

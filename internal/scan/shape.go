@@ -45,6 +45,11 @@ func newShape(stored *cdc.Table, route cdc.Route) (*shape, error) {
 	if key == nil || len(key) == 0 && route.Watch != nil {
 		key = ownKey
 	}
+	if route.Watch != nil && route.KeysOnly { // only then does it know which columns its key needs
+		if _, err := route.Watch.Read(key); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.choose(renamed, key); err != nil {
 		return nil, fault.Setupf("table %s %w", stored.Name, err)
 	}
@@ -84,11 +89,12 @@ func (s *shape) choose(stored *cdc.Table, key []string) error {
 		}
 	}
 	for _, column := range wanted {
-		if route.Watch != nil && !route.KeysOnly {
-			if route.Watch.Saw(column.Name); !route.Watch.Reads(column.Name) && !hasName(key, column.Name) {
-				continue
-			}
-		} else if route.Watch == nil && route.KeysOnly && !hasName(key, column.Name) {
+		isRead := !route.KeysOnly
+		if route.Watch != nil {
+			route.Watch.Saw(column.Name)
+			isRead = route.Watch.Reads(column.Name)
+		}
+		if !isRead && !hasName(key, column.Name) {
 			continue
 		}
 		i := stored.ColumnIndex(column.Name)
