@@ -55,6 +55,7 @@ type Outlet struct {
 var (
 	errDisconnected = errors.New("the connection was lost, or the topic has moved to another broker")
 	errNoReceipt    = fmt.Errorf("no receipt from Pulsar in %s", 2*operationTimeout)
+	errNotStored    = errors.New("a message was not stored")
 	errDropped      = errors.New("the broker took a new message for a duplicate")
 )
 
@@ -151,6 +152,8 @@ func (o *Outlet) Send(ctx context.Context, messages []Outgoing) error {
 	if !o.Works() {
 		return o.failure(ctx)
 	}
+	o.publisher.heard.sending.Store(o, nil)
+	defer o.publisher.heard.sending.Delete(o)
 	var awaited atomic.Int64
 	awaited.Store(int64(len(messages)))
 	stored := make(chan struct{})

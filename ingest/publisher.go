@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -201,6 +202,21 @@ type brokerNews struct {
 	maxBytes atomic.Int64
 	// refusal is the latest answer of a broker that did not store a message.
 	refusal atomic.Pointer[string]
+	// sending holds the outlets that wait for receipts.
+	sending sync.Map
+}
+
+// refused notes a broker's answer. The client does not say whose message it was, and fails none. So unless just one
+// outlet waits, the one that is meant finds out by its time limit.
+func (n *brokerNews) refused(answer string) {
+	n.refusal.Store(&answer)
+	var waiting []*Outlet
+	for outlet := range n.sending.Range {
+		waiting = append(waiting, outlet.(*Outlet))
+	}
+	if len(waiting) == 1 {
+		waiting[0].end(errNotStored)
+	}
 }
 
 type newsLogger struct {
@@ -223,7 +239,7 @@ func (l newsLogger) Debug(args ...any) {
 
 func (l newsLogger) Warnf(format string, args ...any) {
 	if strings.HasPrefix(format, "Received send error from server") && len(args) == 2 {
-		l.news.refusal.Store(new(fmt.Sprintf("%v: %v", args...)))
+		l.news.refused(fmt.Sprintf("%v: %v", args...))
 	}
 	l.Logger.Warnf(format, args...)
 }
