@@ -59,11 +59,15 @@ var (
 	errDropped      = errors.New("the broker took a new message for a duplicate")
 )
 
-// Connect returns an outlet that lasts until ctx ends, at the most.
+// Connect returns an outlet that lasts until ctx ends, at the most. Its partitions are in the order of the topics.
 func (p *Publisher) Connect(ctx context.Context, topics []string) (*Outlet, error) {
-	partitions, err := p.partitions(ctx, topics)
-	if err != nil {
-		return nil, err
+	var partitions []string
+	for _, topic := range topics {
+		found, err := p.lookUp(ctx, topic)
+		if err != nil {
+			return nil, err
+		}
+		partitions = append(partitions, found...)
 	}
 	o := &Outlet{publisher: p, topics: strings.Join(topics, ", "), producers: make([]pulsar.Producer, len(partitions))}
 	o.alive, o.end = context.WithCancelCause(ctx)

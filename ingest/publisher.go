@@ -89,25 +89,6 @@ func (p *Publisher) lookUp(ctx context.Context, topic string) ([]string, error) 
 	return found, nil
 }
 
-// partitions lists those of some topics in the order of Flink's connector, which puts last the ones that are named singly.
-func (p *Publisher) partitions(ctx context.Context, topics []string) (all []string, err error) {
-	var single []string
-	for _, topic := range topics {
-		found, err := p.lookUp(ctx, topic)
-		if err != nil {
-			return nil, err
-		} else if cdc.TopicOf(topic) == topic {
-			all = append(all, found...)
-		} else {
-			single = append(single, topic)
-		}
-	}
-	if all = append(all, single...); len(slices.Compact(slices.Sorted(slices.Values(all)))) < len(all) {
-		return nil, fault.Setupf("%s name a partition twice; remove one", strings.Join(topics, ", "))
-	}
-	return all, nil
-}
-
 // judge marks the client's error about a topic.
 func (p *Publisher) judge(topic string, err error) error {
 	has := func(texts ...string) bool {

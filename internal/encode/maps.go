@@ -34,7 +34,7 @@ func entryOrder(key cdc.Type, entries *array.Map, recopied func(entries int) int
 		for i, end := entries.ValueOffsets(row); i < end; i++ {
 			order = append(order, int(i))
 		}
-		if sortByBucket(order, held, defaultCapacity(0)); recopied != nil && copied != nil {
+		if SortAsHashed(order, held); recopied != nil && copied != nil {
 			sortByBucket(order, copied, recopied(len(order)))
 		}
 		return order
@@ -43,14 +43,18 @@ func entryOrder(key cdc.Type, entries *array.Map, recopied func(entries int) int
 
 func defaultCapacity(int) int { return 16 }
 
-// sortByBucket does what a HashMap does to entries that are put in it in order.
-func sortByBucket(entries []int, hash func(entry int) uint32, capacity int) {
+// SortAsHashed puts distinct things in the order of a java.util.HashSet that they are added to.
+func SortAsHashed[T any](things []T, hash func(T) uint32) {
+	sortByBucket(things, hash, defaultCapacity(0))
+}
+
+func sortByBucket[T any](entries []T, hash func(T) uint32, capacity int) {
 	size := 1 << bits.Len(uint(capacity-1))
 	for len(entries) > size*3/4 {
 		size *= 2
 	}
-	bucket := func(entry int) uint32 { h := hash(entry); return (h ^ h>>16) & uint32(size-1) }
-	slices.SortStableFunc(entries, func(a, b int) int { return cmp.Compare(bucket(a), bucket(b)) })
+	bucket := func(entry T) uint32 { h := hash(entry); return (h ^ h>>16) & uint32(size-1) }
+	slices.SortStableFunc(entries, func(a, b T) int { return cmp.Compare(bucket(a), bucket(b)) })
 }
 
 // flinkStringHash is Murmur3 with the seed 42, except that each byte after the last whole word counts as a word.

@@ -111,7 +111,7 @@ func (s *sink) Open(ctx context.Context, declared []*cdc.Table, _ cdc.Identities
 	if s.config.PerTable() {
 		return nil
 	}
-	outlet, err := s.publisher.Connect(ctx, s.config.Topics)
+	outlet, err := s.publisher.Connect(ctx, inFlinksOrder(s.config.Topics))
 	if err == nil {
 		outlet.Close()
 	}
@@ -138,7 +138,7 @@ func (s *sink) targetOf(table string) (*target, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.targets[topics[0]] == nil {
-		s.targets[topics[0]] = &target{table: table, topics: topics}
+		s.targets[topics[0]] = &target{table: table, topics: inFlinksOrder(topics)}
 	}
 	t := s.targets[topics[0]]
 	if t.table != table {

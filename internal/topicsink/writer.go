@@ -11,16 +11,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/twmb/murmur3"
 
 	"sidereal/cdc"
 	"sidereal/ingest"
 	"sidereal/internal/celltext"
 	"sidereal/internal/encode"
 )
-
-// turnLength is how many inserts go to one partition before the next has its turn, as in Flink.
-const turnLength = 1000
 
 // writer makes messages of one table's changes.
 type writer struct {
@@ -169,26 +165,4 @@ func (w *writer) addMetadata(m *ingest.Outgoing, row int) *cdc.MessageError {
 		}
 	}
 	return nil
-}
-
-// partition chooses among some partitions for a table's nth change. Where Flink would spread a changelog without
-// regard to its keys, and so let a row's changes overtake each other, this keeps them together.
-func (w *writer) partition(m *ingest.Outgoing, row, nth, partitions int) int {
-	var hash uint32
-	switch {
-	case partitions == 1:
-	case w.config.HashKeys && w.keys != nil && w.config.JavaHash:
-		hash = encode.StringHash(m.Key)
-	case w.config.HashKeys && w.keys != nil:
-		hash = murmur3.StringSum32(m.Key)
-	case !w.config.Value.IsChangelog():
-		return nth / turnLength % partitions
-	case w.tableKey != nil:
-		w.text = w.tableKey(w.text[:0], row)
-		hash = murmur3.Sum32(w.text)
-	case !w.Origins[row].Partition.File: // only the source's order tells which changes belong together
-		source := w.Origins[row].Partition
-		hash = murmur3.StringSum32(source.Topic)>>2 + uint32(source.Number+1)
-	}
-	return int(hash&math.MaxInt32) % partitions
 }

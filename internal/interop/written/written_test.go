@@ -3,11 +3,13 @@ package written
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,10 +73,18 @@ func newRun(t *testing.T) *run {
 	must(t, err)
 	data, err := filepath.Abs("testdata")
 	must(t, err)
-	r.namespace, err = r.NewNamespace(t.Context())
-	must(t, err)
+	// Flink orders a sink's topics by their names' hashes. Aa and BB have the same, and so have all these namespaces.
+	r.namespace = "public/"
+	for _, c := range rand.Text() {
+		r.namespace += []string{"Aa", "BB"}[c%2]
+	}
+	must(t, r.Admin(t.Context(), http.MethodPut, "namespaces/"+r.namespace, json.RawMessage(`{"replication_clusters": ["standalone"], "bundles": {"numBundles": 1},
+		"retention_policies": {"retentionTimeInMinutes": -1, "retentionSizeInMB": -1}}`), nil))
 	for _, found := range topicInJob.FindAllStringSubmatch(string(text), -1) {
 		topic := "persistent://" + r.namespace + "/" + found[1]
+		if slices.Contains(r.topics, topic) {
+			continue
+		}
 		partitions, _ := strconv.Atoi(found[2])
 		must(t, r.CreateTopic(t.Context(), topic, partitions))
 		r.topics = append(r.topics, topic)

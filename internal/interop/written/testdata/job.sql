@@ -44,7 +44,7 @@ CREATE TABLE debezium_sparse WITH ('topics' = '${NS}/debezium_sparse', 'format' 
 CREATE TABLE canal WITH ('topics' = '${NS}/canal', 'format' = 'canal-json') LIKE orders;
 CREATE TABLE maxwell WITH ('topics' = '${NS}/maxwell', 'format' = 'maxwell-json', 'maxwell-json.timestamp-format.standard' = 'ISO-8601') LIKE orders;
 CREATE TABLE ogg WITH ('topics' = '${NS}/ogg', 'format' = 'ogg-json') LIKE orders;
-CREATE TABLE keyed WITH ('topics' = '${NS}/picked_2-partition-1;${NS}/keyed_3;${NS}/keyed', 'value.format' = 'debezium-json', 'key.format' = 'json', 'key.fields' = 'region;id', 'sink.topic-routing-mode' = 'message-key-hash') LIKE orders;
+CREATE TABLE keyed WITH ('topics' = '${NS}/picked_3-partition-2;${NS}/keyed_3;${NS}/picked_3-partition-0;${NS}/keyed;${NS}/another', 'value.format' = 'debezium-json', 'key.format' = 'json', 'key.fields' = 'region;id', 'sink.topic-routing-mode' = 'message-key-hash') LIKE orders;
 CREATE TABLE upserts_4 WITH ('topics' = '${NS}/upserts_4', 'connector' = 'upsert-pulsar', 'key.format' = 'json', 'value.format' = 'json') LIKE orders;
 CREATE TABLE upserts_avro_3 WITH ('topics' = '${NS}/upserts_avro_3', 'connector' = 'upsert-pulsar', 'key.format' = 'avro', 'format' = 'avro') LIKE orders;
 CREATE TABLE printed_values WITH ('connector' = 'print', 'print-identifier' = 'values') LIKE nested (EXCLUDING OPTIONS);
