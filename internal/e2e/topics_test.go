@@ -169,7 +169,7 @@ func TestAPulsarSinkIsOperatedLikeAnother(t *testing.T) {
 	w.status(0, "job-pulsar")
 	want = append(want, `{"id":2} {"v":"v2"}`, `{"id":1}`)
 	r.equal("the topic without the letter", want, r.published(out))
-	r.equal("the letters", []string{"[{[1]}] superseded"}, summary(r.letters("pulsar")))
+	r.equal("the letters", []string{"[{1}] superseded"}, summary(r.letters("pulsar")))
 
 	r.order("pause", "--sink", "pulsar").want(0)
 	r.admin(http.MethodPut, out, "/unload", nil, nil)
