@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/standin"
 )
 
@@ -60,56 +60,52 @@ func (a archived) describe(p proto, inBatch int) proto {
 		properties = append(properties, rawProperty{[]byte(name), []byte(value)})
 	}
 	for _, property := range properties {
-		p = p.bytes(field(4, 1), proto{}.bytes(1, property.Name).bytes(2, property.Value))
+		p = p.Bytes(field(4, 1), proto{}.Bytes(1, property.Name).Bytes(2, property.Value))
 	}
 	if a.Key != nil {
-		p = p.bytes(field(6, 2), a.Key)
+		p = p.Bytes(field(6, 2), a.Key)
 	}
 	if a.KeyIsBase64 {
-		p = p.number(field(17, 6), 1)
+		p = p.Number(field(17, 6), 1)
 	}
 	if a.OrderingKey != nil {
-		p = p.bytes(field(18, 7), a.OrderingKey)
+		p = p.Bytes(field(18, 7), a.OrderingKey)
 	}
 	if a.EventTime != nil {
-		p = p.number(field(12, 5), int(*a.EventTime))
+		p = p.Number(field(12, 5), int(*a.EventTime))
 	}
 	if a.Payload == nil {
-		p = p.number(field(25, 9), 1)
+		p = p.Number(field(25, 9), 1)
 	}
-	return p.number(field(2, 8), int(*a.SequenceID))
+	return p.Number(field(2, 8), int(*a.SequenceID))
 }
 
 // entryOf writes messages of one producer and publish time as the Java client does, which can say more than Go's.
-func entryOf(batched, compressed bool, messages ...archived) kopEntry {
+func entryOf(batched, compressed bool, messages ...archived) testbed.Entry {
 	first := messages[0]
-	metadata, body := proto{}.bytes(1, first.Producer).number(3, int(first.PublishTime)), first.Payload
+	metadata, body := proto{}.Bytes(1, first.Producer).Number(3, int(first.PublishTime)), first.Payload
 	if first.SchemaVersion != nil {
-		metadata = metadata.bytes(16, first.SchemaVersion)
+		metadata = metadata.Bytes(16, first.SchemaVersion)
 	}
 	if first.DeliverAt != nil {
-		metadata = metadata.number(19, int(*first.DeliverAt))
+		metadata = metadata.Number(19, int(*first.DeliverAt))
 	}
 	if batched {
-		metadata, body = metadata.number(2, 0).number(11, len(messages)).bytes(6, []byte("the batch's own key")), nil
+		metadata, body = metadata.Number(2, 0).Number(11, len(messages)).Bytes(6, []byte("the batch's own key")), nil
 		for _, m := range messages {
-			body = append(appendSized(body, m.describe(proto{}.number(3, len(m.Payload)), 1)), m.Payload...)
+			body = append(testbed.AppendSized(body, m.describe(proto{}.Number(3, len(m.Payload)), 1)), m.Payload...)
 		}
 	} else {
 		metadata = first.describe(metadata, 0)
 	}
-	if metadata = metadata.number(9, len(body)); compressed {
+	if metadata = metadata.Number(9, len(body)); compressed {
 		var packed bytes.Buffer
 		writer := zlib.NewWriter(&packed)
 		_, _ = writer.Write(body)
 		_ = writer.Close()
-		metadata, body = metadata.number(8, 2), packed.Bytes()
+		metadata, body = metadata.Number(8, 2), packed.Bytes()
 	}
-	return checksummed(len(messages), append(appendSized(nil, metadata), body...))
-}
-
-func checksummed(count int, data []byte) kopEntry {
-	return kopEntry{count, append(binary.BigEndian.AppendUint32([]byte{0x0e, 0x01}, crc32.Checksum(data, castagnoli)), data...)}
+	return testbed.Checksummed(len(messages), append(testbed.AppendSized(nil, metadata), body...))
 }
 
 func oddMessages() []archived {
@@ -146,7 +142,7 @@ func TestArchiveKeepsWhatWasSent(t *testing.T) {
 	r.catchUp().want(0)
 	var want []archived
 	for _, compressed := range []bool{false, true} {
-		var entries []kopEntry
+		var entries []testbed.Entry
 		for _, m := range oddMessages() {
 			entries = append(entries, entryOf(false, compressed, m))
 		}
@@ -222,7 +218,7 @@ func TestArchiveKeepsSchemasThatNothingDecodes(t *testing.T) {
 	r.configure(pipeline{source: "topic_pattern: " + r.namespace + "/.*", format: "archive", lake: "flush: {interval: 1h, rows: 3}"})
 	r.catchUp().want(0)
 	want := oddMessages()[6:8]
-	want[0].Key, want[0].Payload = []byte(base64.StdEncoding.EncodeToString([]byte{2})), appendSized(appendSized(nil, []byte{2}), []byte{4})
+	want[0].Key, want[0].Payload = []byte(base64.StdEncoding.EncodeToString([]byte{2})), testbed.AppendSized(testbed.AppendSized(nil, []byte{2}), []byte{4})
 	want[0].SchemaVersion, want[1].SchemaVersion = make([]byte, 8), make([]byte, 8)
 	for name := range schemas {
 		r.store("persistent://"+r.namespace+"/"+name, entryOf(true, false, want...), entryOf(true, false, want...))
@@ -249,8 +245,8 @@ func TestArchiveStopsAtAnEncryptedMessage(t *testing.T) {
 	topic, plain := r.topic("t", 0), oddMessages()[:1]
 	r.configure(pipeline{topics: []string{topic}, format: "archive", lake: quick})
 	r.catchUp().want(0)
-	keys := proto{}.bytes(13, proto{}.bytes(1, []byte("key's name")).bytes(2, []byte("data key"))).bytes(15, []byte("twelve bytes"))
-	r.store(topic, entryOf(false, false, plain...), checksummed(5, append(appendSized(nil, kopMetadata(keys, 5)), "ciphertext"...)), entryOf(false, false, plain...))
+	keys := proto{}.Bytes(13, proto{}.Bytes(1, []byte("key's name")).Bytes(2, []byte("data key"))).Bytes(15, []byte("twelve bytes"))
+	r.store(topic, entryOf(false, false, plain...), testbed.Checksummed(5, append(testbed.AppendSized(nil, kopMetadata(keys, 5)), "ciphertext"...)), entryOf(false, false, plain...))
 	if run := r.catchUp(); run.wait() == 0 || !strings.Contains(run.log(), ":1:0 cannot be archived: it is encrypted") {
 		t.Error(run.log())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/twmb/avro"
 
+	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/registry"
 	"sidereal/internal/testbed/standin"
 )
@@ -146,7 +147,7 @@ func TestAvroByPulsarsRegistry(t *testing.T) {
 				m := message{Key: base64.StdEncoding.EncodeToString(record.key), Payload: record.value}
 				switch layout {
 				case "INLINE":
-					m = message{Payload: appendSized(appendSized(nil, record.key), record.value)}
+					m = message{Payload: testbed.AppendSized(testbed.AppendSized(nil, record.key), record.value)}
 				case "value only":
 					m.Key = fmt.Sprintf(`{"id":%d}`, record.key[0]/2)
 					schema = &rawSchema{info: pulsar.SchemaInfo{Type: pulsar.AVRO, Schema: avroEnvelope}}
