@@ -34,13 +34,13 @@ func (r *fileReader) scan() (found bool, err error) {
 	switch err := r.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong), len(r.spread) > maxMessageBytes:
 		return false, blame(at.Entry+1, "the message is longer than %d MiB", maxMessageBytes>>20)
+	case err != nil: // what was found may be the start of a line that was cut short
+		return false, fault.Setupf("file %s: %w", r.message.Partition.Name, err)
 	case found:
 		r.extendProof()
 		return true, nil
-	case err == nil && unfinished != "":
+	case unfinished != "":
 		return false, blame(at.Entry, "the file ends within %s", unfinished)
-	case err != nil:
-		return false, fault.Setupf("file %s: %w", r.message.Partition.Name, err)
 	}
 	return false, nil
 }

@@ -49,7 +49,8 @@ func (c *Config) newRewriter(others []string) rewriter {
 			return err
 		}
 	case c.Name == "csv":
-		w := &flinkcsv.Rewriter{Dialect: c.CSV.dialect(), Lossy: c.Values == FlinkLossy, Pads: c.NullIfUnreadable}
+		w := &flinkcsv.Rewriter{Dialect: c.CSV.dialect(), Lossy: c.Values == FlinkLossy}
+		w.Pads = w.Lossy && c.NullIfUnreadable
 		return func(m *cdc.Message, source *assemble.Source) (err error) {
 			columns := fields.of(source)
 			if len(columns) == 0 {
@@ -62,7 +63,10 @@ func (c *Config) newRewriter(others []string) rewriter {
 		schema, transcoder := &cdc.WireSchema{Value: []byte(c.AvroSchema), ValueForm: cdc.WireForm{Avro: true}}, c.newTranscoder()
 		return func(m *cdc.Message, _ *assemble.Source) error {
 			m.Schema = schema
-			return transcodeValue(transcoder, m)
+			if err := transcodeValue(transcoder, m); err != nil {
+				return fmt.Errorf("%w; that is `avro_schema`, or in SQL the table's columns, which must be the writer's fields, in order and with their NOT NULL", err)
+			}
+			return nil
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"sidereal/cdc"
+	"sidereal/cdc/format"
 	"sidereal/internal/testbed/shop"
 )
 
@@ -15,10 +16,12 @@ var shopForms = []struct {
 	name, columns string
 	key           []string
 	options       []shop.Option
+	values        string
 }{
-	{"bare", shop.Columns, []string{"id"}, nil},
-	{"embedded", "", []string{"id"}, []shop.Option{shop.WithSchema()}},
-	{"key from messages", shop.Columns, nil, nil},
+	{"bare", shop.Columns, []string{"id"}, nil, format.Exact},
+	{"embedded", "", []string{"id"}, []shop.Option{shop.WithSchema()}, format.Exact},
+	{"key from messages", shop.Columns, nil, nil, format.Exact},
+	{"as Flink", shop.Columns, []string{"id"}, nil, format.Flink},
 }
 
 func shopMessages(s *stream, options []shop.Option) []cdc.Message {
@@ -32,7 +35,7 @@ func shopMessages(s *stream, options []shop.Option) []cdc.Message {
 
 func TestTheSteadyStateAllocatesNothingPerMessage(t *testing.T) {
 	for _, form := range shopForms {
-		s := newStream(t, declare(t, form.columns, form.key...))
+		s := configured(t, format.Config{Name: "debezium-json", Values: form.values}, declare(t, form.columns, form.key...))
 		messages := shopMessages(s, form.options)
 		perBatch := testing.AllocsPerRun(3, func() {
 			for i := range messages {
@@ -50,7 +53,7 @@ func TestTheSteadyStateAllocatesNothingPerMessage(t *testing.T) {
 func BenchmarkDecode(b *testing.B) {
 	for _, form := range shopForms {
 		b.Run(form.name, func(b *testing.B) {
-			s := newStream(b, declare(b, form.columns, form.key...))
+			s := configured(b, format.Config{Name: "debezium-json", Values: form.values}, declare(b, form.columns, form.key...))
 			messages := shopMessages(s, form.options)
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {

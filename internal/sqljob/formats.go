@@ -217,7 +217,9 @@ func avroType(t flinksql.Type, name string) (definition any) {
 	case cdc.Row:
 		fields := make([]object, len(t.Fields))
 		for i, field := range t.Fields {
-			fields[i] = object{"name": field.Name, "type": avroType(t.Parts[i], fmt.Sprint(name, "_", i))}
+			part := t.Parts[i]
+			part.NotNull = part.NotNull && t.NotNull // Flink forgets it within a ROW that may be NULL
+			fields[i] = object{"name": field.Name, "type": avroType(part, fmt.Sprint(name, "_", i))}
 		}
 		definition = object{"type": "record", "name": name, "fields": fields}
 	default:

@@ -126,10 +126,10 @@ func serialID(m *cdc.Message) (id []byte) {
 		number, _ := strconv.ParseInt(strings.TrimPrefix(suffix, "-partition-"), 10, 64)
 		add(partitionField, number)
 	}
-	if size := m.Envelope.BatchSize; size > 0 {
+	if m.Envelope.BatchSize > 0 {
 		add(indexField, int64(m.Position.Index))
-		add(batchSizeField, int64(size))
 	}
+	add(batchSizeField, int64(m.Envelope.BatchSize))
 	return id
 }
 

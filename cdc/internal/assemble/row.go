@@ -3,6 +3,7 @@ package assemble
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"sidereal/cdc"
 	"sidereal/cdc/internal/jsonscan"
@@ -164,6 +165,9 @@ func (p *Plan) readAgain(f *field, token []byte, refusal error) error {
 	}
 	if refusal == nil {
 		return nil
+	}
+	if p.flinkFor(f) != nil { // a job file declares its types elsewhere
+		refusal = errors.New(strings.ReplaceAll(refusal.Error(), " under `types`", ""))
 	}
 	return &rows.ColumnError{Column: f.name, Err: jsonvalue.Blame(token, refusal)}
 }

@@ -67,9 +67,10 @@ func (w *Rewriter) appendObject(out []byte, fields []cdc.Column, text func(int) 
 }
 
 // appendValue takes an empty field for NULL, which is how Flink writes that, unless it is also a value of the type.
+// In an ARRAY the text of NULL is that of its one element.
 func (w *Rewriter) appendValue(out []byte, t cdc.Type, text []byte) (_ []byte, err error) {
 	canBeEmpty := t.ID == cdc.String || t.ID == cdc.Bytes || t.ID == cdc.Array || t.ID == cdc.Boolean && w.Lossy
-	if w.Null != nil && string(text) == *w.Null || len(text) == 0 && !canBeEmpty {
+	if w.Null != nil && string(text) == *w.Null && t.ID != cdc.Array || len(text) == 0 && !canBeEmpty {
 		return append(out, "null"...), nil
 	} else if t.ID != cdc.Array && t.ID != cdc.Row {
 		return celltext.AppendJSONString(out, string(text)), nil
