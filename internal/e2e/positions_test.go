@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -47,7 +46,7 @@ func TestAJobGoesOnFromAnothersSubscriptionAndIsRewoundToIt(t *testing.T) {
 	r.catchUp().want(0, "going on from another's subscription")
 	r.awaitIDs("t", ids(3, 5))
 
-	r.order("rewind", "--to", "subscription:other", "--yes").want(1, `has the name "other"`)
+	r.order("rewind", "--to", "subscription:other", "--yes").prints(1, `has the name "other"`)
 	r.order("rewind", "--to", "subscription:"+name, "--yes").want(0)
 	r.catchUp().want(0)
 	r.awaitIDs("t", slices.Concat(ids(3, 5), ids(3, 5)))
@@ -96,8 +95,5 @@ func TestADeadLetterKeepsItsKeyAndMetadata(t *testing.T) {
 	r.catchUp().want(0, "set aside as a dead letter", "flink-lossy")
 
 	r.must(os.WriteFile(r.config, []byte("SET 'sidereal.source.values' = 'flink-lossy';"+job), 0o600))
-	printed := string(r.sidereal("dlq", "retry", r.config, "--all").want(0).stdout.bytes())
-	if want := "+I[YWJj, 1.3, maker, 7]"; !strings.Contains(printed, want) {
-		t.Errorf("got %q, want %s", printed, want)
-	}
+	r.sidereal("dlq", "retry", r.config, "--all", "--force").prints(0, "+I[YWJj, 1.3, maker, 7]")
 }
