@@ -89,8 +89,10 @@ func (c *call) explicitCast(x *node, to flinksql.Type, lenient bool) *node {
 		how = c.textToTimestamp(to.Type, true)
 	case to.Fixed && max(to.Precision, to.Length) > maxValueBytes:
 		return c.refuse("%w", errValueSize)
+	case to.ID == cdc.Time && to.Precision == 0 && x.constant:
+		return c.floorTime(c.cast(x, how, to.Type, lenient), "SECOND", false)
 	case to.ID == cdc.Time:
-		to.Precision = max(to.Precision, timeType.Precision) // Flink keeps milliseconds, whatever is declared
+		to.Precision = max(to.Precision, timeType.Precision) // Flink keeps a row's milliseconds, whatever is declared
 	}
 	n := c.cast(x, how, to.Type, lenient)
 	switch {

@@ -49,7 +49,7 @@ func comparedAs(a, b cdc.Type, ordered bool) (cdc.Type, bool) {
 	} else if t.ID == cdc.Decimal && t.Scale < max(a.Scale, b.Scale) {
 		t = numberType // no DECIMAL holds both
 	}
-	return t, ok && !(ordered && t.Nested())
+	return t, ok && (!ordered || !t.Nested())
 }
 
 func (c *call) compare(operator string, x, y *node) *node {

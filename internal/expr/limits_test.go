@@ -45,37 +45,37 @@ func TestTypesThatFlinkLacks(t *testing.T) {
 	wantAnswers(t, "n NUMBER, l LARGEINT, j JSON, tm TIME(6), early TIME(6)",
 		`["123456789012345678901234567890123456789012.50", "170141183460469231731687303715884105727", "{\"a\": [1, 2]}", 3020399500000, -3600000000]`,
 		map[string]string{
-			"n + 0.25":                           "NUMBER 123456789012345678901234567890123456789012.75",
-			"-n * 2":                             "NUMBER -246913578024691357802469135780246913578025.00",
-			"l + 1":                              "NUMBER 170141183460469231731687303715884105728",
-			"l % 10":                             "NUMBER 7",
-			"CAST(1 AS NUMBER) / 3":              "NUMBER 0.33333333333333333333333333333333333333",
-			"CAST('1.0' AS NUMBER) / 4":          "NUMBER 0.25",
-			"n / 0":                              "fails: …division by zero",
-			"ROUND(n)":                           "NUMBER 123456789012345678901234567890123456789013",
-			"FLOOR(-n)":                          "NUMBER -123456789012345678901234567890123456789013",
-			"n * 1e0":                            "DOUBLE 1.2345678901234568e+41",
-			"n > l AND l > 9":                    "BOOLEAN true",
-			"CAST('1.50' AS NUMBER) IN (1.5, 2)": "BOOLEAN true",
-			"COALESCE(l, 0)":                     "LARGEINT 170141183460469231731687303715884105727",
-			"CAST(l AS BIGINT)":                  "fails: …is no BIGINT",
-			"CAST(l + 1 AS LARGEINT)":            "fails: …is no LARGEINT",
-			"n => DECIMAL(38, 2)":                "fails: …is no DECIMAL(38,2)",
-			"TRY_CAST(n AS DECIMAL(9))":          "DECIMAL(9,0) <nil>",
-			"CAST(1.5e3 AS NUMBER)":              "NUMBER 1500.0",
-			"JSON_ARRAY(n, j)":                   `STRING [123456789012345678901234567890123456789012.50,{"a": [1, 2]}]`,
-			"JSON_VALUE(j, '$.a[1]')":            "STRING 2",
-			"j => STRING":                        `STRING {"a": [1, 2]}`,
-			"j.a":                                "refused: …JSON_VALUE(…, '$.a')",
-			"JSON_QUERY(j, '$.a') => JSON":       "JSON [1,2]",
-			"CAST(j || 'x' AS JSON)":             "fails: …is no JSON",
-			"CAST(MAP['k', 1] AS JSON)":          `JSON {"k":1}`,
-			"CAST(tm AS STRING)":                 "STRING 838:59:59",
-			"CAST(early AS STRING)":              "STRING -01:00:00",
-			"HOUR(tm)":                           "BIGINT 838",
-			"tm + INTERVAL '1' SECOND":           "TIME(6) 839:00:00.500000",
-			"early < TIME '00:00:00'":            "BOOLEAN true",
-			"tm = CAST('838:59:59.5' AS TIME)":   "BOOLEAN true",
+			"n + 0.25":                            "NUMBER 123456789012345678901234567890123456789012.75",
+			"-n * 2":                              "NUMBER -246913578024691357802469135780246913578025.00",
+			"l + 1":                               "NUMBER 170141183460469231731687303715884105728",
+			"l % 10":                              "NUMBER 7",
+			"CAST(1 AS NUMBER) / 3":               "NUMBER 0.33333333333333333333333333333333333333",
+			"CAST('1.0' AS NUMBER) / 4":           "NUMBER 0.25",
+			"n / 0":                               "fails: …division by zero",
+			"ROUND(n)":                            "NUMBER 123456789012345678901234567890123456789013",
+			"FLOOR(-n)":                           "NUMBER -123456789012345678901234567890123456789013",
+			"n * 1e0":                             "DOUBLE 1.2345678901234568e+41",
+			"n > l AND l > 9":                     "BOOLEAN true",
+			"CAST('1.50' AS NUMBER) IN (1.5, 2)":  "BOOLEAN true",
+			"COALESCE(l, 0)":                      "LARGEINT 170141183460469231731687303715884105727",
+			"CAST(l AS BIGINT)":                   "fails: …is no BIGINT",
+			"CAST(l + 1 AS LARGEINT)":             "fails: …is no LARGEINT",
+			"n => DECIMAL(38, 2)":                 "fails: …is no DECIMAL(38,2)",
+			"TRY_CAST(n AS DECIMAL(9))":           "DECIMAL(9,0) <nil>",
+			"CAST(1.5e3 AS NUMBER)":               "NUMBER 1500.0",
+			"JSON_ARRAY(n, j)":                    `STRING [123456789012345678901234567890123456789012.50,{"a": [1, 2]}]`,
+			"JSON_VALUE(j, '$.a[1]')":             "STRING 2",
+			"j => STRING":                         `STRING {"a": [1, 2]}`,
+			"j.a":                                 "refused: …JSON_VALUE(…, '$.a')",
+			"JSON_QUERY(j, '$.a') => JSON":        "JSON [1,2]",
+			"CAST(j || 'x' AS JSON)":              "fails: …is no JSON",
+			"CAST(MAP['k', 1] AS JSON)":           `JSON {"k":1}`,
+			"CAST(tm AS STRING)":                  "STRING 838:59:59",
+			"CAST(early AS STRING)":               "STRING -01:00:00",
+			"HOUR(tm)":                            "BIGINT 838",
+			"tm + INTERVAL '1' SECOND":            "TIME(6) 839:00:00.500000",
+			"early < TIME '00:00:00'":             "BOOLEAN true",
+			"tm = CAST('838:59:59.5' AS TIME(3))": "BOOLEAN true",
 		})
 }
 
@@ -105,6 +105,14 @@ func TestOneRowHasLimits(t *testing.T) {
 		"JSON_EXISTS(deep, '$..a')":                                        "fails: …nests more than 200 deep",
 		strings.Repeat("NULLIF(", 40) + "s" + strings.Repeat(", 'a')", 40): "refused: …more than 100000 operators",
 	})
+}
+
+func TestOneBatchHasALimit(t *testing.T) {
+	record := orderRecord("[" + strings.Repeat(`{"id":2147483647},`, 65) + `{"id":0}]`)
+	_, failed := must(compile("LEFT(REPEAT('a', 16 * 1024 * 1024), id) = ''", orders)).Eval(record, nil)
+	if len(failed) != 1 || failed[0].Row != 64 || !strings.Contains(failed[0].Err.Error(), "larger than 1 GiB") {
+		t.Errorf("got %v", failed)
+	}
 }
 
 func TestRefusalsSayWhatToDo(t *testing.T) {

@@ -99,6 +99,14 @@ func (c *call) choose(args ...*node) *node {
 	if t.ID == nullID {
 		return constantOf(t, nil)
 	}
+	// A branch that a constant rules out must not be refused for its own constants.
+	for i := len(conditions) - 1; i >= 0; i-- {
+		if value, is := conditions[i].value(); is && value == true {
+			conditions, results = conditions[:i], results[:i+1]
+		} else if is {
+			conditions, results = slices.Delete(conditions, i, i+1), slices.Delete(results, i, i+1)
+		}
+	}
 	return c.operator(t, func(b *batch, skip []bool) vector {
 		out, done, others := newVector(t, b.rows), copyOfMarks(skip, b.rows), make([]bool, b.rows)
 		for i, condition := range conditions {

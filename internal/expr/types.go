@@ -29,8 +29,6 @@ var (
 	timeType    = cdc.Type{ID: cdc.Time, Precision: 3}
 	wallType    = cdc.Type{ID: cdc.Timestamp, Precision: 3}
 	instantType = cdc.Type{ID: cdc.TimestampLTZ, Precision: 3}
-	monthsType  = cdc.Type{ID: monthsID}
-	millisType  = cdc.Type{ID: millisID}
 )
 
 func arrayOf(element cdc.Type) cdc.Type  { return cdc.Type{ID: cdc.Array, Element: &element} }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// urlSchemes are those that java.net.URL knows and parses alike. Flink has no part of a URL with any other.
-var urlSchemes = []string{"http", "https", "ftp", "file"}
+// urlSchemes are those that java.net.URL knows, but for Java's own, such as jar. Any other URL has no parts.
+var urlSchemes = []string{"http", "https", "ftp", "file", "mailto"}
 
 // urlPart takes a URL, a part's name, and perhaps the key of a query's parameter. Nothing is unescaped.
 func urlPart(v list) (any, error) {

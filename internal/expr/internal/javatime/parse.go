@@ -136,7 +136,7 @@ var monthNames, dayNames = func() (months, days []string) {
 
 func (p *Pattern) field(f *fields, item item, following []item) (ok bool) {
 	width := len(f.rest)
-	if p.dialect == Legacy {
+	if p.dialect == Legacy && (item.numeric() || item.letter == 'X' || item.letter == 'Z') {
 		f.rest = strings.TrimLeft(f.rest, " \t")
 	}
 	var n int64

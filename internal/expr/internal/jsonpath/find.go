@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 )
@@ -35,11 +37,13 @@ func Read(text []byte) (Value, error) {
 	if err != nil {
 		return nil, ErrMalformed
 	}
-	// A number or a word must not run on into something else.
-	if v := Value(raw); v.IsScalar() && v[0] != '"' && len(text) > len(v) && text[len(v)] > ' ' {
+	// A number must end at a blank, and a word such as true where no longer word goes on.
+	v := Value(raw)
+	next, _ := utf8.DecodeRune(text[len(v):])
+	if len(text) > len(v) && (v.IsNumber() && next > ' ' || v.IsScalar() && !v.IsString() && (unicode.IsLetter(next) || unicode.IsDigit(next) || next == '_')) {
 		return nil, ErrMalformed
 	}
-	return Value(raw), nil
+	return v, nil
 }
 
 // IsScalar reports whether the value is neither an object nor an array.

@@ -61,7 +61,7 @@ var (
 		{span, regexp.MustCompile(`^\.?\[(\d{1,9}:\d{1,9}|-?\d{1,9}:|:-?\d{1,9})\]`)},
 	}
 
-	errForm = errors.New("a path is $ followed by .name, ['name'], ..name, [1], [1,2], [1:3], [*] or .length(); filters and other functions are not supported")
+	errForm = errors.New("a path is $ followed by .name, ['name'], ..name, [1], [1,2], [1:3] or [*]; filters are not supported, nor any function but .length() of one value")
 )
 
 // Compile reads a path, which may start with lax or strict.

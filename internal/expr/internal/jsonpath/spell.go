@@ -25,6 +25,9 @@ func (v Value) Text() string {
 		return string(v[1 : len(v)-1])
 	case v.IsString():
 		text, _ := jx.DecodeBytes(v).Str()
+		if strings.ContainsRune(text, '\ufffd') && !bytes.ContainsRune(v, '\ufffd') && !bytes.Contains(bytes.ToLower(v), []byte(`\ufffd`)) {
+			text = strings.ReplaceAll(text, "\ufffd", "?") // half of a surrogate pair
+		}
 		return strings.ToValidUTF8(text, "?")
 	case v.IsNumber() && bytes.ContainsAny(v, ".eE"):
 		f, _ := strconv.ParseFloat(string(v), 64)
