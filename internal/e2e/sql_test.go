@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"sidereal/internal/testbed/standin"
+)
+
+const sqlJob = `SET 'execution.checkpointing.interval' = '50 ms';
+SET 'parallelism.default' = '4';
+SET 'sidereal.source.pulsar.admin_url' = '%[1]s';
+CREATE TABLE orders (id INT, qty INT, v STRING, PRIMARY KEY (id) NOT ENFORCED)
+  WITH ('connector' = 'pulsar', 'service-url' = '%[2]s', 'topics' = '%[3]s', 'format' = 'debezium-json');
+CREATE TABLE clicks (id INT, v STRING) WITH ('connector' = 'pulsar', 'service-url' = '%[2]s', 'topics' = '%[4]s', 'format' = 'json');
+CREATE VIEW large AS SELECT id, qty * 2 AS doubled FROM orders WHERE qty >= 10;
+CREATE TABLE big (id INT, doubled BIGINT, PRIMARY KEY (id) NOT ENFORCED) WITH ('connector' = 'starrocks', 'load-url' = '%[5]s',
+  'jdbc-url' = 'jdbc:mysql://%[6]s', 'username' = 'root', 'password' = '', 'database-name' = 'db', 'table-name' = 'big');
+CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 's3a://%[7]s/lake', 's3.endpoint' = '%[8]s');
+CREATE TABLE lake.db.big LIKE big (EXCLUDING OPTIONS);
+CREATE TABLE lake.db.clicks (id INT, v STRING) PARTITIONED BY (v);
+INSERT INTO big SELECT * FROM large;
+INSERT INTO lake.db.big SELECT * FROM large;
+`
+
+func TestAFlinkJobLoadsBothSinksAndAReloadAddsAnInsert(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	orders, clicks := r.topic("orders", 0), r.topic("clicks", 0)
+	r.config = filepath.Join(filepath.Dir(r.config), "job.sql")
+	job := fmt.Sprintf(sqlJob, r.AdminURL, r.pulsarURL, orders, clicks, strings.Join(r.starrocks.LoadURLs(), ";"), r.starrocks.QueryAddr(), r.bucket, r.s3URL)
+	r.must(os.WriteFile(r.config, []byte(job), 0o600))
+	order := func(id, qty int) string { return fmt.Sprintf(`{"id":%d,"qty":%d,"v":"x"}`, id, qty) }
+	r.publish(orders, unbatched, event("orders", "c", "", order(1, 10)), event("orders", "c", "", order(2, 5)), event("orders", "c", "", order(3, 30)))
+	r.publish(clicks, unbatched, message{Payload: []byte(`{"id":1,"v":"a"}`)}, message{Payload: []byte(`{"id":1,"v":"a"}`)})
+
+	s := r.service(r.config).ready()
+	r.eventually("the first rows are loaded", func() bool { return len(r.table("big")) == 2 })
+	r.must(os.WriteFile(r.config, []byte("-- every place moves\n"+job+"INSERT INTO lake.db.clicks SELECT * FROM clicks;"), 0o600))
+	s.reload().status("^STATUS=Jobs: 3 running$")
+	r.equal("starts of the jobs", []int{1, 1, 1}, []int{s.starts("job-big-orders-starrocks"), s.starts("job-lake-db-big-orders-lake"), s.starts("job-lake-db-clicks-clicks-lake")})
+	r.equal("notes on the parallelism", 1, strings.Count(s.log(), "'parallelism.default' has no effect"))
+	s.stop()
+
+	r.publish(orders, unbatched, event("orders", "u", order(1, 10), order(1, 9)), event("orders", "u", order(2, 5), order(2, 20)), event("orders", "d", order(3, 30), ""))
+	r.catchUp().want(0)
+	want := []row{{"id": "2", "doubled": "40"}}
+	r.equal("the StarRocks table", want, r.table("big"))
+	r.equal("the lake's table with a key", want, r.lakeRows("big"))
+	r.equal("the lake's table without one", []row{{"id": "1", "v": "a"}, {"id": "1", "v": "a"}}, r.lakeRows("clicks"))
+}
