@@ -48,6 +48,8 @@ type rig struct {
 	*testing.T
 	flink  engine.FlinkEngine
 	folder string
+	// rest, unless empty, is the catalog of the warehouse called moved.
+	rest string
 }
 
 func (r *rig) must(err error) {
@@ -100,8 +102,12 @@ func (r *rig) rows(warehouse, table string) (rows []string) {
 }
 
 func (r *rig) catalog(warehouse string) string {
+	kind := "'hadoop'"
+	if warehouse == "moved" {
+		kind = "'rest', 'uri' = '" + r.rest + "'"
+	}
 	return fmt.Sprintf("SET 'execution.runtime-mode' = 'batch'; SET 'table.exec.iceberg.infer-source-parallelism' = 'false';"+
-		"CREATE CATALOG `%s` WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = '%s/%[1]s');", warehouse, r.folder)
+		"CREATE CATALOG `%s` WITH ('type' = 'iceberg', 'catalog-type' = %s, 'warehouse' = '%s/%[1]s');", warehouse, kind, r.folder)
 }
 
 func (r *rig) files(warehouse string) (files []string) {
@@ -119,7 +125,7 @@ func TestStatementsAndFlinksTables(t *testing.T) {
 	shared := &rig{T: t, flink: engine.StartFlink(t), folder: t.TempDir()}
 	t.Cleanup(func() { shared.flink.Close() })
 	run := func(name string, test func(*rig)) {
-		t.Run(name, func(t *testing.T) { test(&rig{t, shared.flink, shared.folder}) })
+		t.Run(name, func(t *testing.T) { test(&rig{T: t, flink: shared.flink, folder: shared.folder}) })
 	}
 	into := func(warehouse string) string { return fmt.Sprintf(job, shared.folder, warehouse) }
 	shared.must(os.WriteFile(filepath.Join(shared.folder, "events.jsonl"), []byte(events), 0o600))
@@ -135,9 +141,10 @@ func TestStatementsAndFlinksTables(t *testing.T) {
 	})
 	run("a table that Flink wrote is left alone", func(r *rig) {
 		before := r.files("theirs")
-		for _, command := range []string{"check", "run"} {
+		// A run ends at its first refusal.
+		for command, refusals := range map[string][]string{"check": tables, "run": {""}} {
 			output, err := r.inSidereal(command, "refused", into("theirs"))
-			for _, table := range tables {
+			for _, table := range refusals {
 				if err == nil || !strings.Contains(output, "lake table db."+table) || !strings.Contains(output, "SET 'sidereal.tables.name'") {
 					r.Errorf("%s does not refuse %s: %v\n%s", command, table, err, output)
 				}
@@ -150,7 +157,8 @@ func TestStatementsAndFlinksTables(t *testing.T) {
 	run("its rows are copied into a new table before any change", func(r *rig) {
 		later := filepath.Join(r.folder, "later.jsonl")
 		r.must(os.WriteFile(later, nil, 0o600))
-		moved := strings.Replace(into("moved"), "events.jsonl", "later.jsonl", 1)
+		r.rest = testbed.RESTCatalog(r)
+		moved := strings.NewReplacer("events.jsonl", "later.jsonl", "'hadoop'", "'rest', 'uri' = '"+r.rest+"'", "file://", "").Replace(into("moved"))
 		r.mustRun("run", "moved", moved)
 		r.inFlink(r.catalog("theirs") + r.catalog("moved") + "INSERT INTO moved.db.keyed SELECT * FROM theirs.db.keyed;")
 		r.must(os.WriteFile(later, []byte(`{"id":2,"qty":0,"note":"new"}`+"\n"), 0o600))
