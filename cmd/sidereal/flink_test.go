@@ -68,7 +68,7 @@ func TestCommandsTakeAFileWithSeveralPipelines(t *testing.T) {
 	says(t, exitUsage, "replay job.sql open_orders", "no pipeline of job.sql loads a StarRocks table")
 	says(t, 0, "__complete pause job.sql --pipeline job", lake+"\n"+screen+"\n")
 	only(screen+"-print", "retire job.sql --name "+screen+" --sink print --yes")
-	says(t, exitUsage, "run --listen off job.sql", "retired")
+	says(t, 0, "run --listen off job.sql", "the job is retired", "started job="+lake)
 }
 
 func TestCheckSaysWhichFlinkJobsRunUnchanged(t *testing.T) {
@@ -81,7 +81,7 @@ func TestCheckSaysWhichFlinkJobsRunUnchanged(t *testing.T) {
 		saveAs(t, ".", name+".sql", strings.NewReplacer(append(replacements, "out/lake", "out/"+name)...).Replace(string(job)))
 	}
 	vary("join", "FROM orders\n", "FROM orders JOIN other ON TRUE\n")
-	vary("bad_value", "quantity INT", "quantity DATE", "quantity * price", "price")
+	vary("bad_value", "DECIMAL(10, 2)", "DECIMAL(2, 2)")
 	vary("tuned", "SET 'execution.checkpointing.interval'", "SET 'parallelism.default' = '4'; SET 'execution.checkpointing.interval'")
 
 	says(t, exitUsage, "check --offline .", "runs unchanged  bad_value.sql", "runs unchanged  tuned.sql: 2 pipelines, 1 note",
