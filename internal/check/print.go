@@ -92,10 +92,13 @@ func (results Results) WriteText(out io.Writer, verdicts Verdicts) error {
 			text.WriteString("\n-- `run` would do this, going by the sample:\n")
 		}
 		for _, statement := range result.Statements {
-			if statement.Sink == "lake" {
-				fmt.Fprintf(&text, "-- lake table %s\n", oneLine(statement.Text))
-			} else {
+			switch statement.Sink {
+			case "starrocks":
 				fmt.Fprintf(&text, "%s;\n", statement.Text)
+			case "lake":
+				fmt.Fprintf(&text, "-- lake table %s\n", oneLine(statement.Text))
+			default:
+				fmt.Fprintf(&text, "-- %s\n", oneLine(statement.Text))
 			}
 		}
 		for _, level := range []survey.Level{survey.Unchecked, survey.Warning, survey.Unreachable, survey.Error} {

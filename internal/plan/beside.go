@@ -54,6 +54,10 @@ func (p *Pipeline) commonStream(other *Pipeline) string {
 				return "the topic " + topic
 			}
 		}
+	case p.LakeSource != nil && other.LakeSource != nil:
+		if a, b := p.LakeSource, other.LakeSource; a.Database == b.Database && a.Table == b.Table {
+			return "the lake table " + a.Database + "." + a.Table
+		}
 	case p.Files != nil && other.Files != nil:
 		// A mark has the path as it is written.
 		for _, path := range p.Files.Paths {

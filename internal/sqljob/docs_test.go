@@ -39,6 +39,7 @@ func accountedInCode() map[accounted]bool {
 			ask(pairs, func(u *use) { connector(u) })
 		}
 	}
+	delete(all, accounted{"*", translate.Honoured}) // the options of a format that has been refused
 	ask(nil, func(u *use) {
 		readSession(u.options, u.draft, "")
 		(&drafting{}).override(u.options)

@@ -178,7 +178,7 @@ func connect[Role, Other any](u *use, connectors map[string]func(*use) Role, oth
 		if name != "" {
 			option.Fail("%q cannot be %s here; %s", name, role, adviceOnConnector(name, slices.Sorted(maps.Keys(connectors))))
 		}
-		u.options.TakeRest("")
+		u.options.TakeRest("") // they are another connector's
 		return described
 	}
 	described = connectors[name](u)

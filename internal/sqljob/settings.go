@@ -1,6 +1,7 @@
 package sqljob
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,8 +17,8 @@ import (
 type session struct {
 	// prefix starts the pipeline's name.
 	prefix string
-	// batch is set by 'execution.runtime-mode', and inTurn by 'table.dml-sync'.
-	batch, inTurn bool
+	// inTurn is set by 'table.dml-sync'.
+	inTurn bool
 	enforcers
 	// checkpoints has no effect unless a sink asks for it.
 	checkpoints translate.Option
@@ -40,7 +41,6 @@ const ownPrefix = "sidereal."
 
 func readSession(set *translate.Options, draft *translate.Draft, file string) *session {
 	s := &session{
-		batch: set.Take("execution.runtime-mode").Choice("streaming", "batch", "automatic") == "batch",
 		enforcers: enforcers{
 			dropsNulls:   set.Take("table.exec.sink.not-null-enforcer").Choice("ERROR", "DROP") == "DROP",
 			trimsAndPads: set.Take("table.exec.sink.type-length-enforcer").Choice("IGNORE", "TRIM_PAD") == "TRIM_PAD",
@@ -77,6 +77,7 @@ func settleTheRest(set *translate.Options) {
 	set.NoEffect("a job's name here is also its place in the topics, so only 'sidereal.name' sets it", "pipeline.name")
 	set.NoEffect("sidereal keeps no state but its positions, which it commits with each batch",
 		"execution.checkpointing.*", "execution.savepoint.*", "execution.state-recovery.*", "state.*", "table.exec.state.ttl")
+	set.NoEffect("the source decides whether a job ends", "execution.runtime-mode")
 	set.NoEffect("sidereal retries an outage for as long as it lasts", "restart-strategy*")
 	set.NoEffect("sidereal reads all partitions side by side, and scales out by --shard", "parallelism.default", "table.exec.resource.default-parallelism", "pipeline.max-parallelism")
 	set.NoEffect("changes are applied by key and in order, so repeats converge", "table.exec.source.cdc-events-duplicate", "table.exec.sink.upsert-materialize", "table.exec.sink.keyed-shuffle")
@@ -140,7 +141,11 @@ func (d *drafting) overrideKey(key string, option translate.Option, particular b
 		option.Fail("the tables and the INSERT say this; remove it, and change them")
 	case isKind && !d.draft.Has(section) && (!particular || path[0] == "source"):
 		option.NoEffect("no INSERT after it has `" + section + "`")
+	case section == "tables.name" && cmp.Or(d.renamed[option.Place], d.sink.table) != d.sink.table:
+		option.Fail("this would make one table of %s and %s; name each apart, as in 'sidereal.for.%s.tables.name'", d.renamed[option.Place].address, d.sink.address, d.sink.name)
 	default:
-		d.draft.Override(key, option)
+		if d.draft.Override(key, option); section == "tables.name" {
+			d.renamed[option.Place] = d.sink.table
+		}
 	}
 }

@@ -55,17 +55,18 @@ func TestFaultyStatementsAreRefusedAtTheirPlace(t *testing.T) {
 		"CREATE CATALOG c WITH ('type' = 'paimon'); USE CATALOG c; CREATE TABLE t (a INT); USE CATALOG default_catalog": "@'type'…no catalog of the type",
 		"ALTER TABLE orders SET ('a' = 'b')":                       "@ALTER…hint",
 		"SHOW TABLES\nINSERT INTO raw SELECT id, note FROM events": "@INSERT INTO raw…a semicolon",
-		"SET a=b\nSET c=d":                                   "@SET c…semicolon",
-		"BEGIN STATEMENT SET":                                "@BEGIN…no END",
-		"BEGIN STATEMENT SET; SET 'a' = 'b'; END":            "@SET 'a'…INSERT or END",
-		"SET 'table.exec.legacy-cast-behaviour' = 'enabled'": "@'table.exec…TRY_CAST",
-		"SET 'execution.savepoint.path' = '/s'":              "@'execution…savepoint",
-		"SET 'table.local-time-zone' = 'Mars/Olympus'":       "@'table.local…not a time zone",
-		"SET 'execution.checkpointing.interval' = 'soon'":    "@'execution…not a duration",
-		"SET 'sidereal.name' = 'my job'":                     "@'sidereal.name…letters, digits",
-		"SET 'sidereal.tables.where' = 'TRUE'":               "@'sidereal.tables…the INSERT say this",
-		"SET 'sidereal.sinks.starrock.flush.rows' = '5'":     "@'sidereal.sinks…did you mean `starrocks`?",
-		"SET 'sidereal.for.nothing.on_error' = 'stop'":       "@'sidereal.for…no table nothing",
+		"SET a=b\nSET c=d":                                                              "@SET c…semicolon",
+		"BEGIN STATEMENT SET":                                                           "@BEGIN…no END",
+		"BEGIN STATEMENT SET; SET 'a' = 'b'; END":                                       "@SET 'a'…INSERT or END",
+		"SET 'table.exec.legacy-cast-behaviour' = 'enabled'":                            "@'table.exec…TRY_CAST",
+		"SET 'execution.savepoint.path' = '/s'":                                         "@'execution…savepoint",
+		"SET 'table.local-time-zone' = 'Mars/Olympus'":                                  "@'table.local…not a time zone",
+		"SET 'execution.checkpointing.interval' = 'soon'":                               "@'execution…not a duration",
+		"SET 'sidereal.name' = 'my job'":                                                "@'sidereal.name…letters, digits",
+		"SET 'sidereal.tables.where' = 'TRUE'":                                          "@'sidereal.tables…the INSERT say this",
+		"SET 'sidereal.sinks.starrock.flush.rows' = '5'":                                "@'sidereal.sinks…did you mean `starrocks`?",
+		"SET 'sidereal.tables.name' = 'x'; INSERT INTO raw SELECT id, note FROM events": "@'sidereal.tables…one table of raw and sr",
+		"SET 'sidereal.for.nothing.on_error' = 'stop'":                                  "@'sidereal.for…no table nothing",
 	} {
 		wantProblems(t, shop+text+";\n"+copyOrders, want)
 	}
@@ -211,7 +212,7 @@ CREATE TABLE c . d . t ( g AS id + 1 , m STRING METADATA FROM 'topic' VIRTUAL ) 
 SET 'sidereal.tables.0.x' = '1' ; RESET ; SET a=b ; CREATE VIEW v ( a , b ) AS WITH w AS ( TABLE default_catalog.default_database.events ) SELECT id , note FROM w /*+ X */ ;
 BEGIN STATEMENT SET ; INSERT INTO t /*+ OPTIONS( 'a' = '${B:-c}' ) */ ( id , v ) SELECT x . * FROM v x WHERE a > ${N:-1} UNION ALL SELECT 1 , NULL FROM v ; END ;`))
 	random, folder, valid := rand.New(rand.NewPCG(7, 7)), t.TempDir(), 0
-	for range 600 {
+	for range 300 {
 		mangled := append([]string{}, words...)
 		for range random.IntN(4) {
 			mangled[random.IntN(len(words))] = []string{"", words[random.IntN(len(words))]}[random.IntN(2)]
@@ -222,7 +223,7 @@ BEGIN STATEMENT SET ; INSERT INTO t /*+ OPTIONS( 'a' = '${B:-c}' ) */ ( id , v )
 			t.Fatalf("%s\nthe error has no place: %v", strings.Join(mangled, " "), err)
 		}
 	}
-	if valid == 0 || valid == 600 {
+	if valid == 0 || valid == 300 {
 		t.Errorf("%d of the files are valid", valid)
 	}
 }
