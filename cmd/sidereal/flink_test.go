@@ -46,6 +46,22 @@ func TestTheFlinkExample(t *testing.T) {
 	}
 }
 
+func TestTwoPipelinesLoadOneFileIntoOneLakeTable(t *testing.T) {
+	inFlinkExample(t)
+	saveAs(t, ".", "rows.jsonl", `{"id":1}`+"\n"+`{"id":2}`+"\n")
+	job := `CREATE TABLE a (id INT) WITH ('connector' = 'filesystem', 'path' = 'rows.jsonl', 'format' = 'json');
+CREATE TABLE b LIKE a;
+CREATE TABLE t WITH ('connector' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 'lake') LIKE a (EXCLUDING OPTIONS);
+INSERT INTO t SELECT id FROM a;`
+	for _, more := range []string{"", "INSERT INTO t SELECT -id FROM b"} {
+		says(t, 0, "run --listen off "+saveAs(t, ".", "two.sql", job+more))
+	}
+	rows := slices.Sorted(slices.Values(strings.Fields(says(t, 0, "lake scan --config two.sql --output jsonl t"))))
+	if want := []string{`{"id":-1}`, `{"id":-2}`, `{"id":1}`, `{"id":2}`}; !slices.Equal(rows, want) {
+		t.Errorf("the table holds %s, want %s", rows, want)
+	}
+}
+
 func TestCommandsTakeAFileWithSeveralPipelines(t *testing.T) {
 	inFlinkExample(t)
 	const lake, screen = "job-lake-shop-open_orders-orders", "job-screen-orders"

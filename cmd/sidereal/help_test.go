@@ -71,7 +71,7 @@ func TestCompletionOffersFilesAndChoices(t *testing.T) {
 		"lake segments a.yaml ": offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql"),
 		"dlq show ":             offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql"),
 		"dlq show a.yaml ":      offer(cobra.ShellCompDirectiveNoFileComp),
-		"dlq list --sink ":      offer(cobra.ShellCompDirectiveNoFileComp, "starrocks", "lake"),
+		"dlq list --sink ":      offer(cobra.ShellCompDirectiveNoFileComp, "starrocks", "lake", "pulsar", "print"),
 		"run --log-format ":     offer(cobra.ShellCompDirectiveNoFileComp, "text", "json"),
 		"init x --ca-file ":     offer(cobra.ShellCompDirectiveDefault),
 		"run --memory ":         offer(cobra.ShellCompDirectiveNoFileComp),

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -14,9 +13,9 @@ func (p *Pipeline) CheckMarksBeside(other *Pipeline) error {
 	if table == "" {
 		return nil
 	}
-	if stream := p.commonStream(other); stream != "" {
+	if topic := p.commonTopic(other); topic != "" {
 		return fmt.Errorf("the pipelines %s and %s both load %s into the lake table %s.%s, which would take the rows of one for repeats of the other's; "+
-			"read it through one table, and join the two queries with UNION ALL", other.Name, p.Name, stream, p.Lake.Sink.Database, table)
+			"read it through one table, and join the two queries with UNION ALL", other.Name, p.Name, topic, p.Lake.Sink.Database, table)
 	}
 	return nil
 }
@@ -42,36 +41,20 @@ func (p *Pipeline) commonLakeTable(other *Pipeline) string {
 	return ""
 }
 
-// commonStream describes what both pipelines may read, or returns "". Two addresses may be of one cluster, so they do not count.
-func (p *Pipeline) commonStream(other *Pipeline) string {
-	switch {
-	case p.Pulsar != nil && other.Pulsar != nil:
-		if p.Pulsar.Pattern != nil && other.Pulsar.Pattern != nil && p.Pulsar.Namespace == other.Pulsar.Namespace {
-			return "any topic that both their patterns match"
-		}
-		for _, topic := range slices.Concat(p.Pulsar.Topics, other.Pulsar.Topics) {
-			if p.readsTopic(topic) && other.readsTopic(topic) {
-				return "the topic " + topic
-			}
-		}
-	case p.LakeSource != nil && other.LakeSource != nil:
-		if a, b := p.LakeSource, other.LakeSource; a.Database == b.Database && a.Table == b.Table {
-			return "the lake table " + a.Database + "." + a.Table
-		}
-	case p.Files != nil && other.Files != nil:
-		// A mark has the path as it is written.
-		for _, path := range p.Files.Paths {
-			if slices.ContainsFunc(other.Files.Paths, func(o string) bool { return isWithin(path, o) || isWithin(o, path) }) {
-				return "the files at " + path
-			}
+// commonTopic describes what both pipelines may read, or returns "". Two addresses may be of one cluster, so they do
+// not count. The partitions of other sources have the identity of their job, and so a mark for each.
+func (p *Pipeline) commonTopic(other *Pipeline) string {
+	if p.Pulsar == nil || other.Pulsar == nil {
+		return ""
+	} else if p.Pulsar.Pattern != nil && other.Pulsar.Pattern != nil && p.Pulsar.Namespace == other.Pulsar.Namespace {
+		return "any topic that both their patterns match"
+	}
+	for _, topic := range slices.Concat(p.Pulsar.Topics, other.Pulsar.Topics) {
+		if p.readsTopic(topic) && other.readsTopic(topic) {
+			return "the topic " + topic
 		}
 	}
 	return ""
-}
-
-func isWithin(path, folder string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 // readsTopic is true also of a partition of a topic that is read.
