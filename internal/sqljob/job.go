@@ -25,8 +25,8 @@ type job struct {
 	// notes are on what has no effect somewhere. Those at a place that has an effect in any pipeline are dropped.
 	notes     []plan.Note
 	effective map[translate.Place]bool
-	// renamed has the sink to which each SET of a target's name has been applied.
-	renamed map[translate.Place]*table
+	// retargeted has the sink to which each SET of a target's name has been applied.
+	retargeted map[translate.Place]*table
 	// nodes counts the parts of expressions that inlining has made.
 	nodes int
 }
@@ -34,7 +34,7 @@ type job struct {
 // Translate returns the drafts of a file's pipelines, without those that are at fault. Their amendments, too, tell
 // their problems to the report.
 func Translate(report *translate.Report, text string, getenv func(string) (string, bool)) []*translate.Draft {
-	j := &job{report: report, namespace: newNamespace(), effective: map[translate.Place]bool{}, renamed: map[translate.Place]*table{}}
+	j := &job{report: report, namespace: newNamespace(), effective: map[translate.Place]bool{}, retargeted: map[translate.Place]*table{}}
 	failed := report.Watch()
 	expand := func(text, key string) (string, error) {
 		return translate.Expand(text, translate.IsCredential(key), getenv)

@@ -141,11 +141,11 @@ func (d *drafting) overrideKey(key string, option translate.Option, particular b
 		option.Fail("the tables and the INSERT say this; remove it, and change them")
 	case isKind && !d.draft.Has(section) && (!particular || path[0] == "source"):
 		option.NoEffect("no INSERT after it has `" + section + "`")
-	case section == "tables.name" && cmp.Or(d.renamed[option.Place], d.sink.table) != d.sink.table:
-		option.Fail("this would make one table of %s and %s; name each apart, as in 'sidereal.for.%s.tables.name'", d.renamed[option.Place].address, d.sink.address, d.sink.name)
+	case section == "tables.name" && cmp.Or(d.retargeted[option.Place], d.sink.table) != d.sink.table:
+		option.Fail("this would make one table of %s and %s; name each apart, as in 'sidereal.for.%s.tables.name'", d.retargeted[option.Place].address, d.sink.address, d.sink.name)
 	default:
 		if d.draft.Override(key, option); section == "tables.name" {
-			d.renamed[option.Place] = d.sink.table
+			d.retargeted[option.Place] = d.sink.table
 		}
 	}
 }
