@@ -24,9 +24,10 @@ CREATE TABLE lake.db.big LIKE big (EXCLUDING OPTIONS);
 CREATE TABLE lake.db.clicks (id INT, v STRING) PARTITIONED BY (v);
 INSERT INTO big SELECT * FROM large;
 INSERT INTO lake.db.big SELECT * FROM large;
+INSERT INTO lake.db.clicks SELECT * FROM clicks WHERE id < 0;
 `
 
-func TestAFlinkJobLoadsBothSinksAndAReloadAddsAnInsert(t *testing.T) {
+func TestAFlinkJobLoadsBothSinksAndAReloadRestartsOnlyWhatHasChanged(t *testing.T) {
 	r := newRig(t, standin.Options{})
 	orders, clicks := r.topic("orders", 0), r.topic("clicks", 0)
 	r.config = filepath.Join(filepath.Dir(r.config), "job.sql")
@@ -34,17 +35,17 @@ func TestAFlinkJobLoadsBothSinksAndAReloadAddsAnInsert(t *testing.T) {
 	r.must(os.WriteFile(r.config, []byte(job), 0o600))
 	order := func(id, qty int) string { return fmt.Sprintf(`{"id":%d,"qty":%d,"v":"x"}`, id, qty) }
 	r.publish(orders, unbatched, event("orders", "c", "", order(1, 10)), event("orders", "c", "", order(2, 5)), event("orders", "c", "", order(3, 30)))
-	r.publish(clicks, unbatched, message{Payload: []byte(`{"id":1,"v":"a"}`)}, message{Payload: []byte(`{"id":1,"v":"a"}`)})
 
 	s := r.service(r.config).ready()
 	r.eventually("the first rows are loaded", func() bool { return len(r.table("big")) == 2 })
-	r.must(os.WriteFile(r.config, []byte("-- every place moves\n"+job+"INSERT INTO lake.db.clicks SELECT * FROM clicks;"), 0o600))
+	r.must(os.WriteFile(r.config, []byte("-- every place moves\n"+strings.Replace(job, "id < 0", "id > 0", 1)), 0o600))
 	s.reload().status("^STATUS=Jobs: 3 running$")
-	r.equal("starts of the jobs", []int{1, 1, 1}, []int{s.starts("job-big-orders-starrocks"), s.starts("job-lake-db-big-orders-lake"), s.starts("job-lake-db-clicks-clicks-lake")})
+	r.equal("starts of the jobs", []int{1, 1, 2}, []int{s.starts("job-big-orders-starrocks"), s.starts("job-lake-db-big-orders-lake"), s.starts("job-lake-db-clicks-clicks-lake")})
 	r.equal("notes on the parallelism", 1, strings.Count(s.log(), "'parallelism.default' has no effect"))
 	s.stop()
 
 	r.publish(orders, unbatched, event("orders", "u", order(1, 10), order(1, 9)), event("orders", "u", order(2, 5), order(2, 20)), event("orders", "d", order(3, 30), ""))
+	r.publish(clicks, unbatched, message{Payload: []byte(`{"id":1,"v":"a"}`)}, message{Payload: []byte(`{"id":1,"v":"a"}`)})
 	r.catchUp().want(0)
 	want := []row{{"id": "2", "doubled": "40"}}
 	r.equal("the StarRocks table", want, r.table("big"))
