@@ -16,8 +16,8 @@ import (
 
 // What follows is for the tests of mirrors: the commits of another engine, and what other engines rely on.
 
-// SnapshotID returns the current snapshot's id, or 0.
-func (t *Table) SnapshotID() int64 {
+// CurrentSnapshotID returns the current snapshot's id, or 0.
+func (t *Table) CurrentSnapshotID() int64 {
 	if current := t.version.Metadata.CurrentSnapshot(); current != nil {
 		return current.SnapshotID
 	}

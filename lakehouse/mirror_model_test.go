@@ -177,7 +177,7 @@ func (r *mirrorRun) check() {
 	if diff := cmp.Diff(r.model, got); diff != "" {
 		r.Fatalf("after %d changes (-model +mirror):\n%s", len(r.log), diff)
 	}
-	r.past[r.load().SnapshotID()] = r.model
+	r.past[r.load().CurrentSnapshotID()] = r.model
 }
 
 func runMirror(t *testing.T, seed uint64, steps int, warehouse, writers *lakehouse.Warehouse) {

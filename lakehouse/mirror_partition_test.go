@@ -283,12 +283,12 @@ func TestMirrorSnapshotsHaveTheOperationsThatJavaValidatesBy(t *testing.T) {
 	} {
 		before := int64(0)
 		if i > 0 {
-			before = m.load().SnapshotID()
+			before = m.load().CurrentSnapshotID()
 		}
 		laketest.Must(t, laketest.Prepare(t, m.sink, step.changes))
 		now := m.load()
 		summary := now.IcebergMetadata().CurrentSnapshot().Summary
-		if string(summary.Operation) != step.want || now.SnapshotID() == before || summary.Properties["sidereal.marks"] != now.Property("sidereal.marks") {
+		if string(summary.Operation) != step.want || now.CurrentSnapshotID() == before || summary.Properties["sidereal.marks"] != now.Property("sidereal.marks") {
 			t.Errorf("step %d: want a new snapshot of %s with the marks, got %v", i, step.want, summary)
 		}
 	}
