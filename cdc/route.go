@@ -60,6 +60,9 @@ type Target struct {
 	// Upsert is set for a sink that keeps only each key's latest row. A decoder may then leave out
 	// the -U of an update that keeps its key.
 	Upsert bool
+	// WholeOldRows is set for a sink whose readers may retract rows by their values. It must get no retraction of
+	// a row that it never had, nor one with values left out.
+	WholeOldRows bool
 	// KeysOnly reads nothing but the key columns, so that a bad value elsewhere does not hide the key.
 	KeysOnly bool
 	// Describe is the sink's Describe, for this table.

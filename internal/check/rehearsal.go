@@ -175,9 +175,10 @@ func (h *rehearsal) route(ctx context.Context, source cdc.SourceTable) cdc.Route
 		return cdc.Route{Skip: true} // the two would only contradict each other
 	}
 	route.Target = cdc.Target{
-		Upsert:   h.job.Upsert,
-		Merged:   len(h.feeds[name]) > 1,
-		Describe: func() (*cdc.Table, error) { return h.describe(ctx, name), nil },
+		Upsert:       h.job.Upsert,
+		WholeOldRows: h.job.WholeOldRows,
+		Merged:       len(h.feeds[name]) > 1,
+		Describe:     func() (*cdc.Table, error) { return h.describe(ctx, name), nil },
 		CheckSole: func(partition *cdc.Partition) error {
 			if feeds := h.feeds[name]; len(feeds) > 1 {
 				return fmt.Errorf("table %s also holds the rows of other source tables, such as %s", name, feeds[1])

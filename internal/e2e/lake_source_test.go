@@ -91,6 +91,12 @@ func TestTheLakeFeedsEverySinkThroughAQuery(t *testing.T) {
 	r.edit(past, "as_of: '"+then+"'", "")
 	r.sidereal("run", past).want(2, "has begun to read db.t as of", "to read the table anew")
 
+	inSQL := r.save("rows.sql", `CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 's3://%s/lake', 's3.endpoint' = '%s');
+CREATE TABLE IF NOT EXISTS lake.db.t (id INT, v STRING);
+CREATE TABLE shown (id INT, v STRING) WITH ('connector' = 'print');
+INSERT INTO shown SELECT id, UPPER(v) FROM lake.db.t WHERE id = 4`, r.bucket, r.s3URL)
+	r.equal("what the job file prints", "+I[4, V4]\n", string(r.sidereal("run", inSQL).want(0).stdout.bytes()))
+
 	r.save("job.yaml", `name: copy
 %s
 tables: [{name: kept, columns: "id INT, n SMALLINT, v STRING", select: "id, n + 1 AS m, v", where: "n > 0"}]

@@ -176,6 +176,23 @@ func TestSecurePulsar(t *testing.T) {
 		r.order("retire", "--yes").want(0)
 		r.equal("subscriptions", 0, len(r.subscriptions(r.source)))
 	})
+	run("a sink with credentials of its own", func(r *secureRig) {
+		r.grantLeast("pulsar")
+		out := r.topic("out", 0)
+		connect := func(settings string) {
+			r.connectTo(pipeline{}, broker.TLSURL, broker.TLSAdminURL, r.token(), r.trust)
+			r.editConfig(`\z`, fmt.Sprintf("  pulsar: {url: %q, topics: [%q], format: ogg-json, %s}\n", broker.TLSURL, out, settings))
+		}
+		connect(r.token())
+		r.catchUp().want(2, "sinks.pulsar.tls")
+		connect(r.trust)
+		r.catchUp().want(2, "under `sinks.pulsar`")
+		connect(r.token() + ", " + r.trust)
+		r.catchUp().want(2, "permission denied")
+		r.admin(http.MethodPost, out, "/permissions/"+role, []string{"produce"}, nil)
+		r.catchUp().want(0)
+		r.equal("messages", 3, len(r.published(out)))
+	})
 	run("mutual TLS, also for lake segments", func(r *secureRig) {
 		r.grantLeast("lake")
 		r.connectTo(pipeline{lake: quick}, broker.TLSURL, broker.TLSAdminURL, r.mutual(broker.CA.Issue(role)))

@@ -24,9 +24,10 @@ func (t *term) route(ctx context.Context, source cdc.SourceTable) (cdc.Route, er
 		t.watchingDrops.Store(name, nil)
 	}
 	route.Target = cdc.Target{
-		Upsert:    t.Upsert,
-		Describe:  func() (*cdc.Table, error) { return t.describe(ctx, name) },
-		CheckSole: func(partition *cdc.Partition) error { return t.checkSole(ctx, name, partition) },
+		Upsert:       t.Upsert,
+		WholeOldRows: t.WholeOldRows,
+		Describe:     func() (*cdc.Table, error) { return t.describe(ctx, name) },
+		CheckSole:    func(partition *cdc.Partition) error { return t.checkSole(ctx, name, partition) },
 	}
 	// Two source tables that merely have the same name must not overwrite each other's rows.
 	first, err := t.establish(ctx, firstSource+name, source.String(), false)

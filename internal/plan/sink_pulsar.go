@@ -25,6 +25,7 @@ var pulsarSinkKind = sinkKind{
 		config := p.PulsarSink.Config
 		config.Job, config.Shard, config.Reads, config.Logger = j.Name, j.Shard, p.Pulsar, j.Logger
 		j.KeepsRows, j.Upsert, j.Flush = config.Upsert, config.Upsert, p.PulsarSink.Flush
+		j.WholeOldRows = !config.Upsert && !config.KeyOnlyOldRows
 		j.Sink, err = topicsink.New(config)
 		return err
 	},

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"sidereal/cdc"
 	"sidereal/internal/encode"
 	"sidereal/internal/interop/laketest"
@@ -128,6 +130,24 @@ func TestARuleShapesAChangelog(t *testing.T) {
 	if _, err := r.read(cdc.Route{OnTruncate: cdc.Stop}); err == nil || !strings.Contains(err.Error(), "is a truncation") {
 		t.Error(err)
 	}
+}
+
+func TestATableOfAnotherWriterGivesItsRows(t *testing.T) {
+	r := newRig(t, "id INT, v STRING")
+	table, err := laketest.Open(t, r.config.Config).Draft(laketest.Database, "orders", r.table.Columns)
+	laketest.Must(t, err)
+	table, err = table.Stage(t.Context())
+	laketest.Must(t, err)
+	table, err = table.Commit(t.Context(), lakehouse.Change{Columns: r.table.Columns})
+	laketest.Must(t, err)
+	r.wants(cdc.Route{})
+
+	_, err = table.Commit(t.Context(), lakehouse.Change{Columns: r.table.Columns, Rows: func(yield func(arrow.RecordBatch, error) bool) {
+		yield(laketest.Record(t, r.table, `{"v":"a"}`, `{"v":"a"}`), nil)
+	}})
+	laketest.Must(t, err)
+	r.state, r.Identities = t.TempDir(), laketest.Identities{}
+	r.wants(cdc.Route{}, "+I[null, a]", "+I[null, a]")
 }
 
 func TestRowsThatAreMarkedAsDeletedAreLeftOut(t *testing.T) {

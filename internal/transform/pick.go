@@ -133,7 +133,7 @@ func (p *pass) retraction(branch, row int) (_ pick, retracts bool) {
 		p.blame(at, cdc.Fault{Err: p.doubts[at]})
 	}
 	// The values of a row that fails the filter are not for the target to see.
-	bare := p.keyed() && (v != 0 || p.table.route.Upsert || p.in.Origins[row].Old == cdc.OldKeyOnly)
+	bare := p.keyed() && !p.table.route.WholeOldRows && (v != 0 || p.table.route.Upsert || p.in.Origins[row].Old == cdc.OldKeyOnly)
 	return pick{int32(row), uint8(branch), kind, bare}, true
 }
 

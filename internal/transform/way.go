@@ -71,6 +71,8 @@ func (t *table) wayFor(sourceKey names) (*way, error) {
 		obstacle = fmt.Sprintf("the target's key (%s) is not the source's (%.200s)", strings.Join(key, ", "), strings.Join(w.fixed, ", "))
 	case q.Shared || t.merged && !q.Disjoint && !t.tellsSourcesApart(passed):
 		obstacle = "other sources may give the target the same keys (see `shared_keys`)"
+	case t.route.WholeOldRows:
+		obstacle = "the sink writes whole old rows (see `sinks.pulsar.old_rows`)"
 	case t.route.Deletes == cdc.SoftDeletes:
 		obstacle = "`deletes: soft` would mark rows that never met the filter"
 	}

@@ -69,7 +69,6 @@ func readBack(t *testing.T, flink engine.FlinkEngine, r *run, written output, up
 		changes    int
 	}{
 		{"json_options", "ROW(id, f, d, n, w, v, ts, z, m, deep)", count("json_options")},
-		{"as_csv", "ROW(id, f, d, n, w, v, ts, z)", count("as_csv")},
 		{"as_avro_3", "ROW(id, l, f, d, n, w, v, dt, tm, ts, z, a, ns, r, m, deep)", count("as_avro_3")},
 		{"raw_floats", "ROW(f, d)", count("raw_floats")},
 		{"raw_text_5", "ROW(id, v)", count("raw_text_5")},

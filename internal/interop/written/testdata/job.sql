@@ -34,7 +34,7 @@ WITH ('connector' = 'pulsar', 'service-url' = '${PULSAR}', 'topics' = '${NS}/raw
 CREATE TABLE raw_wide (s SMALLINT, v STRING)
 WITH ('connector' = 'pulsar', 'service-url' = '${PULSAR}', 'topics' = '${NS}/raw_wide', 'format' = 'raw', 'raw.charset' = 'UTF-16', 'key.format' = 'raw', 'key.raw.endianness' = 'little-endian', 'key.fields' = 's');
 CREATE TABLE raw_floats (f FLOAT, d DOUBLE)
-WITH ('connector' = 'pulsar', 'service-url' = '${PULSAR}', 'topics' = '${NS}/raw_floats', 'format' = 'raw', 'key.format' = 'raw', 'key.fields' = 'f');
+WITH ('connector' = 'pulsar', 'service-url' = '${PULSAR}', 'topics' = '${NS}/raw_floats', 'pulsar.producer.compressionType' = 'ZLIB', 'format' = 'raw', 'key.format' = 'raw', 'key.fields' = 'f');
 CREATE TABLE raw_bytes (b BOOLEAN, y BYTES)
 WITH ('connector' = 'pulsar', 'service-url' = '${PULSAR}', 'topics' = '${NS}/raw_bytes', 'format' = 'raw', 'key.format' = 'raw', 'key.fields' = 'b');
 CREATE TABLE stamped (happened TIMESTAMP_LTZ(3) METADATA FROM 'event_time', id INT, properties MAP<STRING, STRING> METADATA, l BIGINT, topic STRING METADATA VIRTUAL)
@@ -44,6 +44,7 @@ CREATE TABLE debezium_sparse WITH ('topics' = '${NS}/debezium_sparse', 'format' 
 CREATE TABLE canal WITH ('topics' = '${NS}/canal', 'format' = 'canal-json') LIKE orders;
 CREATE TABLE maxwell WITH ('topics' = '${NS}/maxwell', 'format' = 'maxwell-json', 'maxwell-json.timestamp-format.standard' = 'ISO-8601') LIKE orders;
 CREATE TABLE ogg WITH ('topics' = '${NS}/ogg', 'format' = 'ogg-json') LIKE orders;
+CREATE TABLE filtered WITH ('topics' = '${NS}/filtered', 'format' = 'debezium-json') LIKE orders;
 CREATE TABLE keyed WITH ('topics' = '${NS}/picked_3-partition-2;${NS}/keyed_3;${NS}/picked_3-partition-0;${NS}/keyed;${NS}/another', 'value.format' = 'debezium-json', 'key.format' = 'json', 'key.fields' = 'region;id', 'sink.topic-routing-mode' = 'message-key-hash') LIKE orders;
 CREATE TABLE upserts_4 WITH ('topics' = '${NS}/upserts_4', 'connector' = 'upsert-pulsar', 'key.format' = 'json', 'value.format' = 'json') LIKE orders;
 CREATE TABLE upserts_avro_3 WITH ('topics' = '${NS}/upserts_avro_3', 'connector' = 'upsert-pulsar', 'key.format' = 'avro', 'format' = 'avro') LIKE orders;
@@ -67,6 +68,7 @@ INSERT INTO debezium_sparse SELECT * FROM changes_in;
 INSERT INTO canal SELECT * FROM changes_in;
 INSERT INTO maxwell SELECT * FROM changes_in;
 INSERT INTO ogg SELECT * FROM changes_in;
+INSERT INTO filtered SELECT * FROM changes_in WHERE total > 40 AND note IS NOT NULL;
 INSERT INTO keyed SELECT * FROM changes_in;
 INSERT INTO upserts_4 SELECT * FROM updates_in;
 INSERT INTO upserts_avro_3 SELECT * FROM updates_in;
