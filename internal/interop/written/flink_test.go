@@ -14,13 +14,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/engine"
 )
 
 var record = flag.Bool("record", false, "write what Flink gives to "+recordingPath)
 
 func TestFlink(t *testing.T) {
-	flink, byFlink := engine.StartFlink(t, "-Dfile.encoding=UTF-8"), newRun(t)
+	// The shared broker drops a client that is slow to answer, and Flink then reads messages again.
+	servers := testbed.OwnBroker(t, "keepAliveIntervalSeconds=300").Servers
+	flink, byFlink := engine.StartFlink(t, "-Dfile.encoding=UTF-8"), newRun(t, servers)
 	defer flink.Close()
 	job, err := flink.Submit(t.Context(), byFlink.job, "")
 	must(t, err)
@@ -41,18 +44,16 @@ func TestFlink(t *testing.T) {
 		}
 	})
 	t.Run("reads sidereal's topics like its own", func(t *testing.T) {
-		bySidereal := newRun(t)
-		// Flink cannot write tombstones, so sidereal's upserts are held against Flink's changelog.
-		bySidereal.job = strings.ReplaceAll(bySidereal.job, "updates.jsonl", "changes.jsonl")
+		bySidereal := newRun(t, servers)
 		bySidereal.bySidereal()
-		if diff := cmp.Diff(readBack(t, flink, byFlink, written, "debezium"), readBack(t, flink, bySidereal, written, "upserts_4")); diff != "" {
+		if diff := cmp.Diff(readBack(t, flink, byFlink, written), readBack(t, flink, bySidereal, written)); diff != "" {
 			t.Errorf("-from Flink's +from sidereal's:\n%s", diff)
 		}
 	})
 }
 
 // readBack has Flink read topics of each compression, of binary keys, of single messages and of upserts, in one job.
-func readBack(t *testing.T, flink engine.FlinkEngine, r *run, written output, upserts string) (rows []string) {
+func readBack(t *testing.T, flink engine.FlinkEngine, r *run, written output) (rows []string) {
 	const changeRow = "ROW(id, region, note, total, `at`)"
 	count := func(topic string) (n int) {
 		for name, messages := range written.Partitions {
@@ -62,6 +63,9 @@ func readBack(t *testing.T, flink engine.FlinkEngine, r *run, written output, up
 		}
 		return n
 	}
+	input, err := os.ReadFile("testdata/updates.jsonl")
+	must(t, err)
+	updates := bytes.Count(input, []byte(`"op":"u"`))
 	var selects []string
 	total := 0
 	for i, read := range []struct {
@@ -74,18 +78,18 @@ func readBack(t *testing.T, flink engine.FlinkEngine, r *run, written output, up
 		{"raw_text_5", "ROW(id, v)", count("raw_text_5")},
 		{"stamped", "ROW(id, happened, properties['text'], l)", count("stamped")},
 		{"debezium_sparse", changeRow, count("debezium")},
-		{upserts, changeRow, count("debezium")}, // Flink brings back the old rows
+		{"upserts_4", changeRow, count("upserts_4") + updates}, // Flink brings back the old rows
 	} {
 		selects, total = append(selects, fmt.Sprintf("SELECT '%d ' || CAST(%s AS STRING) AS line FROM %s", i, read.row, read.table)), total+read.changes
 	}
 	must(t, flink.NewSession(t.Context()))
 	declarations, _, _ := strings.Cut(r.job, "EXECUTE STATEMENT SET")
-	_, err := flink.RunFile(t.Context(), declarations)
+	_, err = flink.RunFile(t.Context(), declarations)
 	must(t, err)
 	result, err := flink.First(t.Context(), total, strings.Join(selects, " UNION ALL "))
 	must(t, err)
 	for i, row := range result.Rows {
-		rows = append(rows, fmt.Sprint(result.Kinds[i][:1], " ", row["line"]))
+		rows = append(rows, fmt.Sprint(result.Kinds[i], " ", row["line"]))
 	}
 	if slices.Sort(rows); len(rows) != total {
 		t.Fatalf("Flink read %d changes of %d", len(rows), total)

@@ -67,8 +67,8 @@ func must(t *testing.T, err error) {
 
 var topicInJob = regexp.MustCompile(`\$\{NS\}/([a-z_]+?(?:_(\d))?)\b`)
 
-func newRun(t *testing.T) *run {
-	r := &run{T: t, Servers: testbed.Shared(t)}
+func newRun(t *testing.T, servers *testbed.Servers) *run {
+	r := &run{T: t, Servers: servers}
 	text, err := os.ReadFile("testdata/job.sql")
 	must(t, err)
 	data, err := filepath.Abs("testdata")
@@ -181,7 +181,7 @@ func TestSiderealWritesWhatFlinkWrote(t *testing.T) {
 	if len(want.Partitions) == 0 || len(want.Printed) == 0 {
 		t.Fatal("the recording is empty")
 	}
-	if diff := cmp.Diff(want, newRun(t).bySidereal()); diff != "" {
+	if diff := cmp.Diff(want, newRun(t, testbed.Shared(t)).bySidereal()); diff != "" {
 		t.Errorf("-Flink +sidereal:\n%s", diff)
 	}
 }
