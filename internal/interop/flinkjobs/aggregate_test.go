@@ -33,7 +33,7 @@ func (s *shop) spending() (rows []row) {
 }
 
 func TestLoadsTheChangelogOfFlinksAggregate(t *testing.T) {
-	r, model := newRig(t), newShop()
+	r, model := newFlinkRig(t), newShop()
 	for topic, partitions := range map[string]int{"orders": 2, "unpartitioned": 0, "upserts": 3, "hashed": 3, "scattered": 3} {
 		r.createTopic(topic, partitions)
 	}
@@ -84,7 +84,7 @@ func TestLoadsTheChangelogOfFlinksAggregate(t *testing.T) {
 
 // docs/flink-handover.md warns of this.
 func TestFlinksUpsertSinkFailsOnADelete(t *testing.T) {
-	r := newRig(t)
+	r := newFlinkRig(t)
 	r.createTopic("upserts", 0)
 	job := r.submit(`
 		CREATE TABLE upserts (word STRING, n BIGINT, PRIMARY KEY (word) NOT ENFORCED) WITH (

@@ -32,7 +32,7 @@ type connectorRun struct {
 }
 
 func newConnectorRun(t *testing.T, semantic string, modes []connectorMode) *connectorRun {
-	r := &connectorRun{rig: newRig(t), modes: modes, calls: &callLog{seen: map[string]bool{}}, versions: map[int]int{}}
+	r := &connectorRun{rig: newFlinkRig(t), modes: modes, calls: &callLog{seen: map[string]bool{}}, versions: map[int]int{}}
 	r.starrocks.SetHook(r.calls.hook)
 	r.variables["SEMANTIC"] = semantic
 	r.createTopic("specimens", 0)

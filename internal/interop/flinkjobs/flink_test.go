@@ -4,17 +4,21 @@ package flinkjobs
 
 import (
 	"context"
+	"log"
 	"os"
 	"regexp"
 	"sync"
 	"testing"
 
+	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/engine"
 )
 
 var shared struct {
 	sync.Mutex
 	engine.FlinkEngine
+	broker   *testbed.Broker
+	cleanups []func()
 }
 
 func TestMain(m *testing.M) {
@@ -22,7 +26,29 @@ func TestMain(m *testing.M) {
 	if shared.Engine != nil {
 		shared.Close()
 	}
+	for _, cleanup := range shared.cleanups {
+		cleanup()
+	}
 	os.Exit(status)
+}
+
+// lasting is a test whose cleanups wait for the end of the package's run, when it can report no more.
+type lasting struct{ testing.TB }
+
+func (lasting) Cleanup(cleanup func()) { shared.cleanups = append(shared.cleanups, cleanup) }
+func (lasting) Failed() bool           { return false }
+func (lasting) Error(args ...any)      { log.Println(args...) }
+
+// newFlinkRig uses the package's own broker. The usual one drops a client that pauses for a few seconds, as a JVM on a
+// busy machine does, and Flink's source then repeats what it has not acknowledged.
+func newFlinkRig(t *testing.T) *rig {
+	t.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.broker == nil {
+		shared.broker = testbed.OwnBroker(lasting{t}, "keepAliveIntervalSeconds=300")
+	}
+	return newRig(t, shared.broker.Servers)
 }
 
 // sharedFlink returns the package's Flink, in a new session. Tests that use it do not run in parallel.
@@ -55,8 +81,8 @@ func (r *rig) submit(text, savepoint string) *engine.Job {
 	job, err := flink.Submit(r.Context(), r.expand(text), savepoint)
 	r.must(err)
 	r.Cleanup(func() {
-		if log := flink.Log()[logged:]; r.Failed() {
-			r.Logf("Flink has logged since the job's start:\n%.2500s", logNoise.ReplaceAllString(log, ""))
+		if since := flink.Log()[logged:]; r.Failed() {
+			r.Logf("Flink has logged since the job's start:\n%.2500s", logNoise.ReplaceAllString(since, ""))
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()

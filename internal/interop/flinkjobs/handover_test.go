@@ -23,7 +23,7 @@ func (g guide) stopFlink(job *engine.Job) {
 }
 
 func TestHandOverOfStarRocksTables(t *testing.T) {
-	r := newRig(t)
+	r := newFlinkRig(t)
 	g := r.readGuide()
 	r.execInStarRocks(`
 		CREATE TABLE shop.paid_orders (id INT NOT NULL, customer STRING, total DECIMAL(12,2)) PRIMARY KEY (id) DISTRIBUTED BY HASH (id);
@@ -76,7 +76,7 @@ func TestHandOverOfStarRocksTables(t *testing.T) {
 }
 
 func TestHandOverOfIcebergTables(t *testing.T) {
-	r := newRig(t)
+	r := newFlinkRig(t)
 	g := r.readGuide()
 	sources, _, _ := strings.Cut(g.block("file: orders.sql"), "CREATE TABLE paid_orders")
 	file := sources + g.block("file: lake.sql")

@@ -21,7 +21,7 @@ var record = flag.Bool("record", false, "write Flink's rows to testdata, instead
 func TestFlinkGivesTheRecordedRows(t *testing.T) {
 	for _, sink := range jobSinks {
 		t.Run(sink, func(t *testing.T) {
-			r := newJobRig(t, sink)
+			r := newJobRig(newFlinkRig(t), sink)
 			got := r.runInFlink()
 			if *record {
 				r.must(os.WriteFile(filepath.Join("testdata", recordingName(sink)), got.text(), 0o644))
@@ -40,7 +40,7 @@ func TestFlinkGivesTheRecordedRows(t *testing.T) {
 }
 
 func TestFlinkReadsTheTablesOfAJobFileThatSiderealRan(t *testing.T) {
-	r := newJobRig(t, "iceberg")
+	r := newJobRig(newFlinkRig(t), "iceberg")
 	r.runInSidereal(func(name string, _ recordedTable) []row { return r.readInFlink("shop." + name).Rows })
 }
 

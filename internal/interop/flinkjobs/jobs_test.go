@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sidereal/internal/testbed"
 )
 
 // jobSinks name the files of testdata/jobs, each of which fills jobTables.
@@ -43,8 +45,8 @@ type jobRig struct {
 	sink, file, digest string
 }
 
-func newJobRig(t *testing.T, sink string) *jobRig {
-	r := &jobRig{rig: newRig(t), sink: sink}
+func newJobRig(base *rig, sink string) *jobRig {
+	r := &jobRig{rig: base, sink: sink}
 	r.file = r.testdata("jobs/" + sink + ".sql")
 	digest := sha256.New()
 	fmt.Fprint(digest, r.file)
@@ -133,7 +135,7 @@ func TestJobFilesGiveFlinksRows(t *testing.T) {
 	for _, sink := range jobSinks {
 		t.Run(sink, func(t *testing.T) {
 			t.Parallel()
-			r := newJobRig(t, sink)
+			r := newJobRig(newRig(t, testbed.Shared(t)), sink)
 			r.runInSidereal(func(name string, recorded recordedTable) []row {
 				if sink == "starrocks" {
 					return r.stored("shop." + name)

@@ -36,8 +36,8 @@ type rig struct {
 	variables map[string]string
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, Servers: testbed.Shared(t), folder: t.TempDir()}
+func newRig(t *testing.T, servers *testbed.Servers) *rig {
+	r := &rig{T: t, Servers: servers, folder: t.TempDir()}
 	namespace, err := r.NewNamespace(t.Context())
 	r.must(err)
 	r.client, err = r.Client()
