@@ -49,9 +49,10 @@ func appendJSON(dst []byte, t cdc.Type, value any) []byte {
 		}
 		return jsonpath.AppendString(dst, isoText(t, value))
 	case string:
-		if t.ID == cdc.Bytes {
+		switch t.ID {
+		case cdc.Bytes:
 			return jsonpath.AppendString(dst, base64.StdEncoding.EncodeToString(bytesOf(value)))
-		} else if t.ID == cdc.String {
+		case cdc.String:
 			return jsonpath.AppendString(dst, value)
 		}
 		return append(dst, value...)

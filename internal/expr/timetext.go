@@ -169,7 +169,7 @@ func readLegacy(layout *javatime.Pattern, text string, zone *time.Location) (mil
 
 // shortZones are the abbreviations that Java takes for a region.
 var shortZones = map[string]string{
-	"PST": "America/Los_Angeles", "CST": "America/Chicago", "AST": "America/Anchorage", "BET": "America/Sao_Paulo", "ECT": "Europe/Paris",
+	"PST": "America/Los_Angeles", "CST": "America/Chicago", "AST": "America/Anchorage", "BET": "America/Sao_Paulo", "ECT": "Europe/Paris", //nolint:misspell // a zone
 	"IST": "Asia/Kolkata", "CTT": "Asia/Shanghai", "JST": "Asia/Tokyo", "AET": "Australia/Sydney", "NST": "Pacific/Auckland",
 }
 

@@ -137,12 +137,13 @@ func (s *scanner) addUnquoted(verb string) {
 		s.skip(len(written))
 		s.tokens = append(s.tokens, token{at, stringToken, s.expanded(at, text)})
 	}
-	if verb == "RESET" {
+	switch verb {
+	case "RESET":
 		if parts := unquotedKey.FindStringSubmatch(s.text); parts != nil {
 			s.skip(len(parts[1]))
 			addString(parts[2], parts[2])
 		}
-	} else if verb == "SET" {
+	case "SET":
 		if parts := unquotedSetting.FindStringSubmatch(s.text); parts != nil {
 			s.skip(len(parts[1]))
 			addString(parts[2], parts[2])

@@ -149,7 +149,7 @@ func (d *drafting) settle() bool {
 	}
 	d.notes, d.draft.Notes = append(d.notes, notes...), nil
 	if !failed() && d.read.updates && d.written.appendOnly != "" {
-		d.fail(d.pipeline.at, "table %s takes only inserts, and table %s has updates and deletes; %s", d.sink.address, d.source.address, d.written.appendOnly)
+		d.fail(d.at, "table %s takes only inserts, and table %s has updates and deletes; %s", d.sink.address, d.source.address, d.written.appendOnly)
 	}
 	for _, c := range d.sink.stored() {
 		if c.metadata != "" && !slices.Contains(d.written.metadata, c.metadata) && !failed() {

@@ -36,7 +36,7 @@ func (d *drafting) addQuery(shared bool) {
 	d.draft.Amend(func(p *plan.Pipeline) {
 		rule := &p.Tables[0]
 		rule.Key, rule.Query, query.Options.Zone = sourceKey, query, rule.Values.Zone
-		d.checkAt(d.pipeline.at, rule.CheckQuery(p.Format.Name))
+		d.checkAt(d.at, rule.CheckQuery(p.Format.Name))
 	})
 	show(d.draft, query, sourceKey)
 }

@@ -219,7 +219,7 @@ func (tr trial) run(t *testing.T, seed, cuts uint64) (identities []string, refus
 			continue
 		} else if err := flush(); err != nil {
 			return nil, err
-		} else if got, want := stored.lines(), tr.model.lines(db.orders()); !slices.Equal(got, want) {
+		} else if got, want := stored.lines(), tr.lines(db.orders()); !slices.Equal(got, want) {
 			t.Fatalf("seed %d, after message %d: the target has\n\t%s\nand the query gives\n\t%s", seed, entry, strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
 		}
 	}

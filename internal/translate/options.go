@@ -49,7 +49,7 @@ func NewOptions(report *Report, owner string, at Place, pairs []Pair) *Options {
 		}
 		added, key := &entry{Pair: pair}, strings.ToLower(pair.Key)
 		if earlier := o.byKey[key]; earlier != nil {
-			earlier.settled, earlier.why = true, "it is set again at "+pair.Place.String()
+			earlier.settled, earlier.why = true, "it is set again at "+pair.String()
 		}
 		o.entries, o.byKey[key] = append(o.entries, added), added
 	}

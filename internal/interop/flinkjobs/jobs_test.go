@@ -59,7 +59,7 @@ func newJobRig(base *rig, sink string) *jobRig {
 		r.createTopic(in.topic, in.partitions)
 		r.publish(in.topic, in.messages)
 		for _, m := range in.messages {
-			fmt.Fprintln(digest, m.Key, m.Payload, m.Properties, m.EventTime.UnixMilli())
+			fmt.Fprintf(digest, "%v %v %v %v\n", m.Key, m.Payload, m.Properties, m.EventTime.UnixMilli())
 		}
 	}
 	r.digest = fmt.Sprintf("%x", digest.Sum(nil)[:8])
