@@ -147,16 +147,21 @@ func readPipeline(root *section) *plan.Pipeline {
 	name := root.get("name")
 	p := &plan.Pipeline{File: root.path, Name: name.filled(plan.NameOfFile(root.path))}
 	name.check(plan.CheckName(p.Name))
-	readSource(root.get("source").required("{pulsar: …, format: debezium-json}").section(), p)
+	source := root.get("source").required("{pulsar: …, format: debezium-json}")
+	readSource(source.section(), p)
 	for _, item := range root.get("tables").items() {
-		table := readTable(item.section(), p.Format.Name)
+		table := readTable(item.section(), p)
 		item.check(p.Tables.CheckAgrees(&table))
 		p.Tables = append(p.Tables, table)
+	}
+	if p.StarRocksSource != nil {
+		settleStarRocksSource(source, p)
 	}
 	readDeadLetters(root, p)
 	sinks := root.get("sinks").required("{starrocks: …, lake: …}").section()
 	if starrocks := sinks.get("starrocks"); starrocks.given() {
 		p.StarRocks = readStarRocks(starrocks.section())
+		starrocks.check(p.CheckStarRocksSource())
 	}
 	if lake := sinks.get("lake"); lake.given() {
 		p.Lake = readLake(lake.section())

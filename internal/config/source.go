@@ -15,11 +15,15 @@ import (
 const topicScheme = "persistent://"
 
 func readSource(s *section, p *plan.Pipeline) {
-	pulsar, file, lake := s.get("pulsar"), s.get("file"), s.get("lake")
-	if lake.given() && !pulsar.given() && !file.given() {
-		p.LakeSource = readLakeSource(lake.section())
+	pulsar, file, lake, starRocks := s.get("pulsar"), s.get("file"), s.get("lake"), s.get("starrocks")
+	if lake.given() != starRocks.given() && !pulsar.given() && !file.given() {
+		if lake.given() {
+			p.LakeSource = readLakeSource(lake.section())
+		} else {
+			p.StarRocksSource = readStarRocksSource(starRocks.section())
+		}
 		if name := s.get("format"); name.given() {
-			name.fail("a lake table's rows have no format; remove this")
+			name.fail("a %s's rows have no format; remove this", p.SourceUnit())
 		}
 		return
 	}
@@ -33,8 +37,8 @@ func readSource(s *section, p *plan.Pipeline) {
 	if p.Format = readFormat(s); p.Files != nil {
 		settleFileKeys(s, p)
 	}
-	if pulsar.given() == file.given() || lake.given() {
-		s.fail("give exactly one of `pulsar`, `file` and `lake`")
+	if pulsar.given() == file.given() || lake.given() || starRocks.given() {
+		s.fail("give exactly one of `pulsar`, `file`, `lake` and `starrocks`")
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -14,14 +15,14 @@ import (
 )
 
 // readTable reads a rule. That of an archive can only name or skip a topic.
-func readTable(s *section, formatName string) plan.Table {
+func readTable(s *section, p *plan.Pipeline) plan.Table {
 	match := s.get("match")
 	table := plan.Table{Match: match.filled("*")}
 	match.check(plan.CheckGlob(table.Match))
 	name := s.get("name")
 	table.Name = name.filled("")
 	name.check(table.CheckName())
-	if table.Skip = s.get("skip").flag(); formatName == format.Archive {
+	if table.Skip = s.get("skip").flag(); p.Format.Name == format.Archive {
 		return table
 	}
 	failed := s.report.Watch()
@@ -31,6 +32,7 @@ func readTable(s *section, formatName string) plan.Table {
 	}
 	readColumns(s, s.get(sourceKey), &table)
 	readValues(s, &table)
+	table.PlainRows = *cmp.Or(s.get("plain_rows").optionalBool(), new(p.StarRocksSource != nil))
 	if readPolicies(s, &table); query == nil {
 		return table
 	}
@@ -38,7 +40,7 @@ func readTable(s *section, formatName string) plan.Table {
 	query.Key, query.Options.Zone = readKey(key), table.Values.Zone
 	if key.check(plan.CheckKeyNames(query.Key)); !failed() {
 		table.Query = query
-		reportQuery(key, query, table.CheckQuery(formatName))
+		reportQuery(key, query, table.CheckQuery(p.Format.Name))
 	}
 	return table
 }
@@ -152,7 +154,7 @@ func readPolicies(s *section, table *plan.Table) {
 	table.Deletes = choose(s.get("deletes"), []cdc.Deletes{cdc.ApplyDeletes, cdc.SoftDeletes, cdc.IgnoreDeletes}, "apply", "soft", "ignore")
 	table.NullIfUnavailable = choose(s.get("unavailable_values"), []bool{false, true}, "stop", "null")
 	table.PartialUpdate = s.get("partial_update").flag()
-	table.FixedTarget, table.PlainRows = s.get("fixed_target").flag(), s.get("plain_rows").flag()
+	table.FixedTarget = s.get("fixed_target").flag()
 	table.PartitionBy = readPartitionBy(s.get("partition_by"))
 	repeats := s.get("drop_repeats").choice("auto", "true", "false")
 	table.DropRepeats, table.KeepRepeats = repeats == "true", repeats == "false"

@@ -25,13 +25,14 @@ type Pipeline struct {
 	Outline string
 	Notes   []Note
 	// One source is set. Each has its entry in sourceKinds.
-	Pulsar     *ingest.PulsarConfig
-	Files      *Files
-	LakeSource *LakeSource
-	Start      cdc.Start
-	Stop       cdc.End
-	Format     format.Config
-	Tables     Tables
+	Pulsar          *ingest.PulsarConfig
+	Files           *Files
+	LakeSource      *LakeSource
+	StarRocksSource *StarRocksSource
+	Start           cdc.Start
+	Stop            cdc.End
+	Format          format.Config
+	Tables          Tables
 	// DeadLetters binds each of the jobs.
 	DeadLetters job.DeadLetters
 	// At least one sink is set. Each has its entry in sinkKinds.

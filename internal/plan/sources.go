@@ -26,7 +26,7 @@ type sourceKind struct {
 	open func(context.Context, *Pipeline, *job.Job, Environment) (cdc.Source, error)
 }
 
-var sourceKinds = []*sourceKind{&pulsarSourceKind, &fileSourceKind, &lakeSourceKind}
+var sourceKinds = []*sourceKind{&pulsarSourceKind, &fileSourceKind, &lakeSourceKind, &starRocksSourceKind}
 
 func (p *Pipeline) sourceKind() *sourceKind {
 	return sourceKinds[slices.IndexFunc(sourceKinds, func(kind *sourceKind) bool { return kind.isSet(p) })]

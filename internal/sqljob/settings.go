@@ -107,7 +107,7 @@ var declaredKeys = []string{
 }
 
 // sourceKinds are the keys under `source` of which a pipeline has one.
-var sourceKinds = []string{"pulsar", "file", "lake"}
+var sourceKinds = []string{"pulsar", "file", "lake", "starrocks"}
 
 // override applies SET 'sidereal.KEY', and then SET 'sidereal.for.TABLE.KEY', where KEY is any of a YAML pipeline's.
 func (d *drafting) override(set *translate.Options) {
