@@ -2,6 +2,7 @@ package starrocks
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +28,6 @@ const (
 	// maxRedirects allows for a follower, the leader and a BE, with a change of leader on the way.
 	maxRedirects  = 5
 	maxReplyBytes = 1 << 20
-	tlsSection    = "sinks.starrocks.tls"
 )
 
 // limit gives a call its time, during which the caller waits on purpose.
@@ -43,6 +43,7 @@ type client struct {
 	peer              *tlsclient.Peer
 	urls              []string
 	user, password    string
+	section           string
 	allowHTTPRedirect bool
 	// current indexes urls.
 	current atomic.Int64
@@ -51,7 +52,7 @@ type client struct {
 func newClient(config Config) *client {
 	return &client{
 		urls: config.LoadURLs, user: config.User, password: config.Password, allowHTTPRedirect: config.AllowHTTPRedirect,
-		peer: tlsclient.HTTPPeer(config.TLS, tlsSection, "load_url"),
+		peer: tlsclient.HTTPPeer(config.TLS, config.section()+".tls", "load_url"), section: config.section(),
 		http: &http.Client{CheckRedirect: tlsclient.NoRedirects, Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			TLSClientConfig:       config.TLS.Config(),
@@ -69,8 +70,12 @@ type call struct {
 	method, path string
 	header       map[string]string
 	// body, if set, returns the body from its start each time.
-	body    func() io.ReadCloser
-	timeout time.Duration
+	body func() io.ReadCloser
+	// json, if set, is a small body that the FE itself takes.
+	json []byte
+	// The limits have defaults.
+	timeout       time.Duration
+	maxReplyBytes int64
 }
 
 // reply is the union of the server's replies.
@@ -85,43 +90,51 @@ type reply struct {
 	ErrorURL           string
 }
 
-// do makes a call once, moving on to the next FE only while none could be reached. After any other
-// failure the call may have had its effect, so the caller decides; the next call starts at the next FE.
+// do sends a call of the load API.
 func (c *client) do(ctx context.Context, call call) (r *reply, err error) {
-	if call.timeout == 0 {
-		call.timeout = callTimeout
-	}
-	ctx, cancel := limit(ctx, call.timeout)
+	err = c.send(ctx, call, func(url string, response *answer) (err error) {
+		r, err = parseReply(url, response)
+		return err
+	})
+	return r, err
+}
+
+// send makes a call once, moving on to the next FE only while none could be reached. After any other
+// failure the call may have had its effect, so the caller decides; the next call starts at the next FE.
+func (c *client) send(ctx context.Context, call call, read func(url string, response *answer) error) (err error) {
+	ctx, cancel := limit(ctx, cmp.Or(call.timeout, callTimeout))
 	defer cancel()
 	for range c.urls {
 		current := c.current.Load()
-		if r, err = c.follow(ctx, strings.TrimRight(c.urls[current], "/")+call.path, call); !fault.IsPassing(err) {
-			return r, err
+		if err = c.follow(ctx, strings.TrimRight(c.urls[current], "/")+call.path, call, read); !fault.IsPassing(err) {
+			return err
 		}
 		c.current.CompareAndSwap(current, (current+1)%int64(len(c.urls)))
 		if dial := (*net.OpError)(nil); !errors.As(err, &dial) || dial.Op != "dial" {
 			break
 		}
 	}
-	return nil, err
+	return err
 }
 
 // follow takes a call, with the credentials, to whichever node the last one names.
-func (c *client) follow(ctx context.Context, url string, call call) (*reply, error) {
+func (c *client) follow(ctx context.Context, url string, call call, read func(url string, response *answer) error) error {
 	for hop := range maxRedirects + 1 {
 		response, err := c.exchange(ctx, url, call)
 		if err != nil && hop > 0 {
-			return nil, fmt.Errorf("after a redirect to the address that a StarRocks node advertises: %w", err)
+			return fmt.Errorf("after a redirect to the address that a StarRocks node advertises: %w", err)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		if response.location == "" {
-			return parseReply(url, response)
+			return read(url, response)
 		}
 		url = response.location
 	}
-	return nil, fault.Passing(fmt.Errorf("more than %d redirects, the last to %s", maxRedirects, url))
+	return fault.Passing(fmt.Errorf("more than %d redirects, the last to %s", maxRedirects, url))
 }
+
+func isHTTPS(url string) bool { return strings.HasPrefix(url, "https:") }
 
 // answer is an HTTP response that has been read. location is empty unless it redirects.
 type answer struct {
@@ -131,9 +144,11 @@ type answer struct {
 }
 
 func (c *client) exchange(ctx context.Context, url string, call call) (*answer, error) {
-	var body io.ReadCloser
+	var body io.Reader
 	if call.body != nil {
 		body = call.body()
+	} else if call.json != nil {
+		body = bytes.NewReader(call.json)
 	}
 	request, err := http.NewRequestWithContext(ctx, call.method, url, body)
 	if err != nil {
@@ -142,8 +157,10 @@ func (c *client) exchange(ctx context.Context, url string, call call) (*answer, 
 	for name, value := range call.header {
 		request.Header[name] = []string{value}
 	}
-	if body != nil {
+	if call.body != nil {
 		request.Header.Set("Expect", "100-continue")
+	} else if call.json != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	request.SetBasicAuth(c.user, c.password)
 	response, err := c.peer.Do(c.http.Do, request)
@@ -158,11 +175,11 @@ func (c *client) exchange(ctx context.Context, url string, call call) (*answer, 
 	case next == nil:
 	case tlsclient.IsDowngrade(request.URL, next) && !c.allowHTTPRedirect:
 		return nil, fault.Setupf("%s redirects from https to http://%s, which would send the password and the rows without TLS; "+
-			"if that network is trusted, set `allow_http_redirect: true` under `sinks.starrocks`", request.URL.Host, next.Host)
+			"if that network is trusted, set `allow_http_redirect: true` under `%s`", request.URL.Host, next.Host, c.section)
 	default:
 		a.location = next.String()
 	}
-	a.text, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	a.text, err = io.ReadAll(io.LimitReader(response.Body, cmp.Or(call.maxReplyBytes, maxReplyBytes)))
 	return a, fault.Passing(err)
 }
 
@@ -195,7 +212,6 @@ func (c *client) errorLog(ctx context.Context, url string) string {
 		return url
 	}
 	request.URL.User = nil
-	isHTTPS := func(url string) bool { return strings.HasPrefix(url, "https:") }
 	if request.URL.Scheme != "https" && !c.allowHTTPRedirect && slices.ContainsFunc(c.urls, isHTTPS) {
 		return "at " + url + ", which is not read without `allow_http_redirect`"
 	}

@@ -42,14 +42,20 @@ func (t *target) hasPrimaryKey() bool { return t.model == "PRIMARY_KEYS" || t.mo
 
 // describe returns nil for a table that does not exist, and fails for one that has ceased to.
 func (c *catalog) describe(ctx context.Context, table string) (*target, error) {
+	described, err := c.lookUp(ctx, table)
+	if described == nil && err == nil {
+		err = c.session.Load().identities.Check(ctx, c.identityName(table), "")
+	}
+	return described, err
+}
+
+// lookUp returns nil for a table that does not exist.
+func (c *catalog) lookUp(ctx context.Context, table string) (*target, error) {
 	const where = " WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?"
 	name := c.identityName(table)
 	config, err := c.db.query(ctx, "describe "+name, "SELECT TABLE_ID, TABLE_MODEL FROM information_schema.tables_config"+where, c.Database, table)
-	if err != nil {
+	if len(config) == 0 || err != nil {
 		return nil, err
-	}
-	if len(config) == 0 {
-		return nil, c.session.Load().identities.Check(ctx, name, "")
 	}
 	t := &target{id: config[0]["table_id"], model: config[0]["table_model"]}
 	columns, err := c.db.query(ctx, "describe "+name, "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, COLUMN_COMMENT "+

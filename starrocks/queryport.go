@@ -44,8 +44,8 @@ type queryPort struct {
 
 func newQueryPort(config Config) (*queryPort, error) {
 	q := &queryPort{addresses: config.QueryAddrs, slow: semaphore.NewWeighted(maxSlowStatements), scanTimeout: config.LoadTimeout}
-	q.peer = &tlsclient.Peer{Settings: config.TLS, Section: tlsSection,
-		UsePlain: "set ssl_keystore_location on the FEs, or `query_tls: false` under `sinks.starrocks`"}
+	q.peer = &tlsclient.Peer{Settings: config.TLS, Section: config.section() + ".tls",
+		UsePlain: "set ssl_keystore_location on the FEs, or `query_tls: false` under `" + config.section() + "`"}
 	q.settings = mysql.NewConfig()
 	q.settings.User, q.settings.Passwd, q.settings.Net, q.settings.Timeout = config.User, config.Password, "tcp", dialTimeout
 	q.settings.InterpolateParams = true // StarRocks prepares few kinds of statement
@@ -146,7 +146,7 @@ func sqlError(what string, err error) error {
 	case strings.Contains(message, "access denied"): // first, since the table that it names may contain any fragment
 		return fault.Setupf("%s: %w; grant the account that privilege", what, err)
 	case strings.Contains(message, "insecure transport"):
-		return fault.Setupf("%s: %w; set `query_tls: true` under `sinks.starrocks`", what, err)
+		return fault.Setupf("%s: %w; set `query_tls: true` beside `query_url`", what, err)
 	case strings.Contains(message, "already exists in column id"):
 		return fault.Setupf("%s: %w; StarRocks keeps the old name of a renamed column, so give the new one another under `rename_columns`", what, err)
 	case strings.Contains(message, "replication"):

@@ -6,9 +6,13 @@
 // Each load is streamed (body.go, writer.go, upload.go), with what it needs of the stored rows (stored.go),
 // in a transaction (transaction.go) or as a plain load (streamload.go), within a budget (budget.go). A row
 // that the server rejects is tracked down (rejected.go).
+//
+// A Scanner reads a table (scan.go). It gets a plan from an FE (scanplan.go), and the tablets from the BEs (scanread.go)
+// or, with a BITMAP, over MySQL (scansql.go).
 package starrocks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -46,7 +50,11 @@ type Config struct {
 	// TableProperties are given to the tables that the sink creates.
 	TableProperties map[string]string
 	Logger          *slog.Logger
+	// Section is where a config has these settings, for errors to name. The default is sinks.starrocks.
+	Section string
 }
+
+func (c Config) section() string { return cmp.Or(c.Section, "sinks.starrocks") }
 
 // ServerZone is a Config.TimeZone.
 const ServerZone = "server"
