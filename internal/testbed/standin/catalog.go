@@ -3,6 +3,7 @@ package standin
 import (
 	"sidereal/internal/testbed/standin/internal/status"
 	"sidereal/internal/testbed/standin/internal/storage"
+	"sidereal/internal/testbed/standin/internal/tablets"
 )
 
 // database and table names are case-sensitive.
@@ -27,6 +28,23 @@ type table struct {
 	loaded   int64
 	// committed and published count all commits, and those that are visible.
 	committed, published int64
+	layout               *layout
+	// generated, unless nil, stands in for the stored rows, and makes the table read-only.
+	generated *tablets.Snapshot
+}
+
+func (s *Server) newTable(schema *storage.Schema) *table {
+	return &table{Table: storage.NewTable(schema), id: s.nextID(), layout: s.newLayout(schema)}
+}
+
+// version is that of every tablet of the table.
+func (t *table) version() int64 { return 1 + t.published }
+
+func (t *table) checkWritable() error {
+	if t.generated != nil {
+		return status.NotModelled("changes to the generated table %s", t.Schema.Name)
+	}
+	return nil
 }
 
 func newDatabase(name string) *database {

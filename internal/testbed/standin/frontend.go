@@ -23,6 +23,7 @@ func (s *Server) frontendRoutes(index int) http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", s.routeStreamLoad)
+	mux.HandleFunc("POST /api/{db}/{table}/_query_plan", s.handleQueryPlan)
 	mux.HandleFunc("GET /api/{db}/get_load_state", onLeader(s.handleLoadState))
 	mux.HandleFunc("POST /api/transaction/{op}", onLeader(s.routeTransaction))
 	mux.HandleFunc("PUT /api/transaction/{op}", onLeader(s.routeTransaction))

@@ -19,6 +19,11 @@ const (
 	OpState      Op = "state"
 	OpStreamLoad Op = "stream_load"
 	OpSQL        Op = "sql"
+
+	OpPlan         Op = "query_plan"
+	OpOpenScanner  Op = "open_scanner"
+	OpGetNext      Op = "get_next"
+	OpCloseScanner Op = "close_scanner"
 )
 
 // Call describes a call to a hook. Table is filled from the label where the request does not name it.
@@ -28,6 +33,10 @@ type Call struct {
 	After                       bool
 	Label, Database, Table, SQL string
 	Header                      http.Header
+	// BE, Tablets and Offset describe a Thrift call. Tablets and the table are those of its scanner, if it is known.
+	BE      int
+	Tablets []int64
+	Offset  int64
 }
 
 // Action is a hook's decision. The zero value lets the call go on.
@@ -41,10 +50,13 @@ type Action struct {
 	// After a call it applies only to a Stream Load, which then says Fail although it may have committed,
 	// as the server does with "Transaction status unknown".
 	Fail string
+	// Status goes with Fail: the Thrift status of a scanner's call (default 6), or the HTTP status of a plan (default 500).
+	Status int
 }
 
-// SetHook has hook called before and after every authenticated HTTP call, at the node that acts on it, and every
-// statement that arrives over MySQL. It runs outside the server's lock, concurrently, and may block. Nil removes it.
+// SetHook has hook called before and after every authenticated HTTP call, at the node that acts on it, every
+// Thrift call, and every statement that arrives over MySQL. It runs outside the server's lock, concurrently, and may
+// block. Nil removes it.
 func (s *Server) SetHook(hook func(Call) Action) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -68,7 +80,7 @@ func (s *Server) intercept(call Call, act func(scripted error)) Action {
 	}
 	var scripted error
 	if before.Fail != "" {
-		scripted = status.Internal.Errorf("%s", before.Fail)
+		scripted = &status.Error{Code: status.Internal, Message: before.Fail, Number: before.Status}
 	}
 	act(scripted)
 	call.After = true

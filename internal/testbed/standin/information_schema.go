@@ -23,6 +23,10 @@ func (s *Server) systemView(name string) (*relation, error) {
 			}
 		}
 		return view, nil
+	case "tables":
+		return s.viewOfTables("TABLE_CATALOG TABLE_SCHEMA TABLE_NAME TABLE_TYPE ENGINE #TABLE_ROWS", func(database string, t *table) []storage.Row {
+			return []storage.Row{{"def", database, t.Schema.Name, "BASE TABLE", "StarRocks", t.rowCount()}}
+		}), nil
 	case "tables_config":
 		return s.viewOfTables("TABLE_SCHEMA TABLE_NAME TABLE_ENGINE TABLE_MODEL PRIMARY_KEY PARTITION_KEY "+
 			"DISTRIBUTE_KEY DISTRIBUTE_TYPE #DISTRIBUTE_BUCKET SORT_KEY PROPERTIES #TABLE_ID", describeTable), nil
@@ -78,7 +82,7 @@ func describeTable(database string, t *table) []storage.Row {
 
 // describePartitions gives every table one partition, whose first version is 1.
 func describePartitions(database string, t *table) []storage.Row {
-	return []storage.Row{{database, t.Schema.Name, t.Schema.Name, t.partition, 1 + t.published, 2 + t.committed}}
+	return []storage.Row{{database, t.Schema.Name, t.Schema.Name, t.partition, t.version(), 2 + t.committed}}
 }
 
 func backquoted(names []string) string {

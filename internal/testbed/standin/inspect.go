@@ -16,8 +16,13 @@ func (s *Server) Rows(database, table string) ([]map[string]*string, error) {
 		s.mu.Unlock()
 		return nil, err
 	}
-	columns, stored := t.Schema.Columns, t.Rows()
+	columns, stored, generated := t.Schema.Columns, t.Rows(), t.generated
 	s.mu.Unlock()
+	if generated != nil {
+		if stored, err = generated.Rows(generated.Prune(nil), nil, -1); err != nil {
+			return nil, err
+		}
+	}
 	rows := make([]map[string]*string, len(stored))
 	for i, row := range stored {
 		rows[i] = printRow(columns, row)

@@ -25,6 +25,22 @@ func newHTTPNode(port int, handler http.Handler) *node {
 	}}
 }
 
+// newTCPNode serves each connection on its own, and then closes it.
+func newTCPNode(serve func(net.Conn)) *node {
+	return &node{serve: func(listener net.Listener) {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer func() { _ = conn.Close() }()
+				serve(conn)
+			}()
+		}
+	}}
+}
+
 func (n *node) address() string { return n.addressOn("127.0.0.1") }
 
 func (n *node) addressOn(host string) string {

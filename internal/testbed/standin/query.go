@@ -38,11 +38,57 @@ func newRelation(names string) *relation {
 }
 
 func (c *session) query(query sqlparse.Select) (*relation, error) {
-	r, err := c.source(query.From)
+	if query.Grouped || query.Nested {
+		return nil, status.NotModelled("GROUP BY or a query in FROM")
+	}
+	r, t, err := c.source(query.From)
+	switch {
+	case err != nil:
+		return nil, err
+	case t != nil && (t.generated != nil || query.Tablets != nil):
+		return c.queryTablets(t, query)
+	case t != nil:
+		r = &relation{t.Schema.Columns, t.Rows()}
+	}
+	return c.evaluate(r, query)
+}
+
+// queryTablets reads the latest version, and keeps only the rows that it needs.
+func (c *session) queryTablets(t *table, query sqlparse.Select) (*relation, error) {
+	snapshot := t.snapshot()
+	filter, err := c.scope(t.Schema.Columns).Filter(query.Where)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.filter(query.Filter); err != nil {
+	buckets := snapshot.Prune(filter)
+	if query.Tablets != nil {
+		buckets = nil
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(query.Tablets))) {
+		bucket, known := t.layout.bucket(int64(id))
+		if !known {
+			return nil, status.Refuse("Invalid tablet id: '%d'", id)
+		}
+		buckets = append(buckets, bucket)
+	}
+	if countsRows(query.Items) {
+		return counted(query.Items[0], snapshot.Count(buckets, filter)), nil
+	}
+	limit := query.Limit
+	if query.OrderBy != nil {
+		limit = -1
+	}
+	rows, err := snapshot.Rows(buckets, filter, limit)
+	if err != nil {
+		return nil, err
+	}
+	query.Where = nil
+	return c.evaluate(&relation{t.Schema.Columns, rows}, query)
+}
+
+func (c *session) evaluate(r *relation, query sqlparse.Select) (*relation, error) {
+	err := c.filter(r, query.Filter)
+	if err != nil {
 		return nil, err
 	}
 	if query.Items != nil {
@@ -57,25 +103,39 @@ func (c *session) query(query sqlparse.Select) (*relation, error) {
 	return r, nil
 }
 
-func (c *session) source(from *sqlparse.TableName) (*relation, error) {
+// source returns a table, or else the rows of what is none.
+func (c *session) source(from *sqlparse.TableName) (*relation, *table, error) {
 	if from == nil {
-		return &relation{rows: []storage.Row{nil}}, nil
+		return &relation{rows: []storage.Row{nil}}, nil, nil
 	}
 	if strings.EqualFold(cmp.Or(from.Database, c.database), informationSchema) {
-		return c.server.systemView(from.Table)
+		view, err := c.server.systemView(from.Table)
+		return view, nil, err
 	}
 	_, t, err := c.findTable(*from)
-	if err != nil {
-		return nil, err
+	return nil, t, err
+}
+
+func countsRows(items []sqlparse.SelectItem) bool {
+	return len(items) == 1 && items[0].Expr == sqlparse.Expr(sqlparse.CountRows{})
+}
+
+func counted(item sqlparse.SelectItem, rows int64) *relation {
+	return &relation{storage.Columns{{Name: item.Name, Type: integerType}}, []storage.Row{{rows}}}
+}
+
+func (c *session) scope(columns storage.Columns) expr.Scope {
+	return expr.Scope{
+		Column: (&relation{columns: columns}).resolve, Variables: variables, Zone: time.UTC,
+		Version: c.server.options.Version, Role: c.server.currentRole(),
 	}
-	return &relation{t.Schema.Columns, t.Rows()}, nil
 }
 
 func (c *session) project(in *relation, items []sqlparse.SelectItem) (*relation, error) {
-	if _, counts := items[0].Expr.(sqlparse.CountRows); counts && len(items) == 1 {
-		return &relation{storage.Columns{{Name: items[0].Name, Type: integerType}}, []storage.Row{{int64(len(in.rows))}}}, nil
+	if countsRows(items) {
+		return counted(items[0], int64(len(in.rows))), nil
 	}
-	scope := expr.Scope{Column: in.resolve, Variables: variables, Zone: time.UTC, Version: c.server.options.Version, Role: c.server.currentRole()}
+	scope := c.scope(in.columns)
 	out := &relation{rows: make([]storage.Row, len(in.rows))}
 	for _, item := range items {
 		compiled, err := scope.Compile(item.Expr)
@@ -106,55 +166,13 @@ func (r *relation) resolveOrdered(name string) (int, types.Type, error) {
 	return position, t, err
 }
 
-// operatorOutcomes lists the results of a comparison that satisfy each operator.
-var operatorOutcomes = map[string][]int{"=": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
-
-type predicate func(storage.Row) bool
-
-func (r *relation) compile(condition sqlparse.Condition) (predicate, error) {
-	switch condition := condition.(type) {
-	case sqlparse.And:
-		return r.join(condition, false)
-	case sqlparse.Or:
-		return r.join(condition, true)
-	}
-	comparison := condition.(sqlparse.Comparison)
-	position, t, err := r.resolveOrdered(comparison.Column)
-	var constants []types.Value
-	for _, literal := range comparison.Values {
-		constants = append(constants, literalAs(literal, t))
-	}
-	outcomes := operatorOutcomes[comparison.Operator]
-	return func(row storage.Row) bool {
-		return row[position] != nil && slices.ContainsFunc(constants, func(constant types.Value) bool {
-			return constant != nil && slices.Contains(outcomes, types.Compare(row[position], constant))
-		})
-	}, err
-}
-
-// join gives the decisive result if any of the conditions does.
-func (r *relation) join(conditions []sqlparse.Condition, decisive bool) (predicate, error) {
-	parts := make([]predicate, len(conditions))
-	for i, condition := range conditions {
-		var err error
-		if parts[i], err = r.compile(condition); err != nil {
-			return nil, err
-		}
-	}
-	return func(row storage.Row) bool {
-		return decisive == slices.ContainsFunc(parts, func(part predicate) bool { return part(row) == decisive })
-	}, nil
-}
-
 // filter applies WHERE and ORDER BY. Without ORDER BY a real server promises no order, so the rows are reversed.
-func (r *relation) filter(filter sqlparse.Filter) error {
-	if filter.Where != nil {
-		holds, err := r.compile(filter.Where)
-		if err != nil {
-			return err
-		}
-		r.rows = slices.DeleteFunc(r.rows, func(row storage.Row) bool { return !holds(row) })
+func (c *session) filter(r *relation, filter sqlparse.Filter) error {
+	where, err := c.scope(r.columns).Filter(filter.Where)
+	if err != nil {
+		return err
 	}
+	r.rows = slices.DeleteFunc(r.rows, func(row storage.Row) bool { return !where.Holds(row) })
 	if filter.OrderBy == nil {
 		slices.Reverse(r.rows)
 	}

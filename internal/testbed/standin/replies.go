@@ -81,19 +81,26 @@ func (r reply) send(w http.ResponseWriter, code int) {
 
 // answer runs an HTTP call between its hooks. Failures too are HTTP 200.
 func (s *Server) answer(w http.ResponseWriter, call Call, act func(scripted error) reply) {
-	var r reply
-	verdict := s.intercept(call, func(scripted error) { r = act(scripted) })
+	s.answerWithCode(w, call, func(scripted error) (reply, int) { return act(scripted), http.StatusOK })
+}
+
+func (s *Server) answerWithCode(w http.ResponseWriter, call Call, act func(scripted error) (reply, int)) {
+	var (
+		r    reply
+		code int
+	)
+	verdict := s.intercept(call, func(scripted error) { r, code = act(scripted) })
 	if !verdict.Drop && !verdict.Halve {
 		if verdict.Fail != "" && call.Op == OpStreamLoad {
 			r["Status"], r["Message"] = "Fail", verdict.Fail
 		}
-		r.send(w, http.StatusOK)
+		r.send(w, code)
 		return
 	}
 	// Aborting the handler would first drain the body, which a client that awaits 100 Continue is holding back.
 	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 		if body, _ := json.Marshal(r); !verdict.Drop {
-			_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body[:len(body)/2])
+			_, _ = fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Length: %d\r\n\r\n%s", code, http.StatusText(code), len(body), body[:len(body)/2])
 		}
 		_ = conn.Close()
 	}

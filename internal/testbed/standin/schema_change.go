@@ -37,7 +37,7 @@ func (c *session) alterTable(alter sqlparse.AlterTable) error {
 			"Please wait until the current operation completes.", t.Schema.Name)
 	}
 	next, err := t.Schema.Altered(alter)
-	if err != nil {
+	if err = cmp.Or(t.checkWritable(), err); err != nil {
 		return err
 	}
 	db.changes = append(db.changes, &schemaChange{id: c.server.nextID(), table: t, next: next, state: "PENDING", created: time.Now()})
@@ -54,7 +54,7 @@ func (c *session) renameColumn(rename sqlparse.RenameColumn) error {
 		return status.Refuse("Table[%s]'s state is not NORMAL", t.Schema.Name)
 	}
 	next, err := t.Schema.Renamed(rename.Old, rename.New)
-	if err == nil {
+	if err = cmp.Or(t.checkWritable(), err); err == nil {
 		t.Schema = next
 	}
 	return err
@@ -105,7 +105,7 @@ func (c *session) showSchemaChanges(show sqlparse.ShowAlterColumn) (*relation, e
 			"1:0", job.id, job.state, job.message, nil, int64(86400), "default_warehouse",
 		})
 	}
-	if err := jobs.filter(show.Filter); err != nil {
+	if err := c.filter(jobs, show.Filter); err != nil {
 		return nil, err
 	}
 	jobs.limit(show.Limit)

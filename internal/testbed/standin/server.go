@@ -1,9 +1,11 @@
 // Package standin is a strict stand-in for a StarRocks cluster, for tests. It speaks Stream Load, the
-// transaction API and MySQL on 127.0.0.1, refuses and corrupts where the server does, and takes scripted faults.
+// transaction API, MySQL and the Thrift scan service on 127.0.0.1, refuses and corrupts where the server does, and
+// takes scripted faults.
 //
 // A load travels frontend.go, backend*.go, internal/load, transactions.go, internal/storage. A statement travels
-// mysql.go, internal/sqlparse, then statements.go or query.go. One lock guards the cluster's state; bodies are
-// read and parsed, and hooks called, outside it. docs/starrocks-stand-in.md says what is and is not modelled.
+// mysql.go, internal/sqlparse, then statements.go or query.go. A scan travels scan_plan.go, then scan_service.go,
+// scanner.go and internal/tablets. One lock guards the cluster's state; bodies are read and parsed, batches made,
+// and hooks called, outside it. docs/starrocks-stand-in.md says what is and is not modelled.
 package standin
 
 import (
@@ -21,6 +23,11 @@ type Options struct {
 	User, Password string
 	// FEs is the number of FE HTTP listeners (default 2). The first leads.
 	FEs int
+	// BEs is the number of BEs that hold tablets and serve scans (default 1). They are numbered from 0.
+	// Loads go to one HTTP listener, however many there are.
+	BEs int
+	// AdvertiseElsewhere has plans name each BE by a port that hangs up on everyone. See ScanAddrMapping.
+	AdvertiseElsewhere bool
 	// HTTPPort (of the first FE), QueryPort and BEPort fix a port; zero takes any.
 	HTTPPort, QueryPort, BEPort int
 	// RedirectAcrossHosts names the BE "localhost", so that a client must resend its credentials on purpose.
@@ -53,6 +60,8 @@ type Options struct {
 	// OldInformationSchema describes columns as an early 3.x revision does: no nullability, no defaults, and
 	// "unknown" for nested and binary types.
 	OldInformationSchema bool
+	// EmptyPlanFails refuses to plan the scan of a table that was never loaded, as early 3.1 and 3.2 releases do.
+	EmptyPlanFails bool
 	// Version (default "4.0.0-standin") is what current_version() returns. It changes no behaviour.
 	Version string
 
@@ -65,6 +74,7 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.User = cmp.Or(o.User, "root")
 	o.FEs = cmp.Or(o.FEs, 2)
+	o.BEs = cmp.Or(o.BEs, 1)
 	o.MaxVersions = cmp.Or(o.MaxVersions, 1000)
 	o.CompactionInterval = cmp.Or(o.CompactionInterval, time.Second)
 	o.MaxRunningTxns = cmp.Or(o.MaxRunningTxns, 1000)
@@ -84,6 +94,7 @@ type Server struct {
 	https   []*node
 	backend *node
 	mysql   *node
+	scanBEs []*scanBE
 
 	closing   chan struct{}
 	closeOnce sync.Once
@@ -107,6 +118,10 @@ type Server struct {
 	hook        func(Call) Action
 	onCommit    func(Commit)
 	undelivered []*transaction
+	// plans holds every plan by its opaque form. They never expire: a real one needs nothing of the FE.
+	plans      map[string]*scanPlan
+	plannedSQL []string
+	scans      []*Scan
 }
 
 // Start starts a cluster with no databases.
@@ -118,6 +133,7 @@ func Start(options Options) (*Server, error) {
 		databases: map[string]*database{},
 		streams:   map[string]*stream{},
 		errorLogs: map[string]string{},
+		plans:     map[string]*scanPlan{},
 	}
 	s.backend = newHTTPNode(options.BEPort, s.backendRoutes())
 	s.mysql = &node{port: options.QueryPort, serve: s.serveMySQL}
@@ -128,6 +144,9 @@ func Start(options Options) (*Server, error) {
 		}
 	}
 	s.frontends[0].port = options.HTTPPort
+	for i := range max(1, s.options.BEs) {
+		s.scanBEs = append(s.scanBEs, s.newScanBE(i))
+	}
 
 	var err error
 	for _, n := range s.nodes() {
@@ -142,7 +161,11 @@ func Start(options Options) (*Server, error) {
 }
 
 func (s *Server) nodes() []*node {
-	return slices.Concat([]*node{s.backend, s.mysql}, s.frontends, s.https)
+	nodes := slices.Concat([]*node{s.backend, s.mysql}, s.frontends, s.https)
+	for _, be := range s.scanBEs {
+		nodes = append(nodes, be.service, be.advertised)
+	}
+	return nodes
 }
 
 // Close stops the listeners and closes every connection. It does not wait for a hook that blocks.
@@ -180,6 +203,7 @@ func (s *Server) runClock() {
 		case now := <-tick.C:
 			s.mu.Lock()
 			s.expire(now)
+			s.collectScanners(func(c *scanner) bool { return c.idle(now) })
 			s.publish()
 			s.advanceSchemaChanges(now)
 			s.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"sidereal/internal/testbed/standin/internal/expr"
 	"sidereal/internal/testbed/standin/internal/load"
 	"sidereal/internal/testbed/standin/internal/sqlparse"
 	"sidereal/internal/testbed/standin/internal/status"
@@ -141,7 +142,7 @@ func (c *session) createTable(create sqlparse.CreateTable) error {
 	case err != nil:
 		return err
 	case existing == nil:
-		db.tables[schema.Name] = &table{Table: storage.NewTable(schema), id: c.server.nextID()}
+		db.tables[schema.Name] = c.server.newTable(schema)
 	case !create.IfNotExists:
 		return status.Refuse("Table '%s' already exists", schema.Name)
 	}
@@ -165,8 +166,11 @@ func (c *session) truncateTable(truncate sqlparse.TruncateTable) error {
 	if db.isChanging(t) {
 		return status.Refuse("Table[%s]'s state is not NORMAL", t.Schema.Name)
 	}
+	if err := t.checkWritable(); err != nil {
+		return err
+	}
 	t.Truncate()
-	t.partition, t.versions = c.server.nextID(), 0
+	t.partition, t.versions, t.layout = c.server.nextID(), 0, c.server.newLayout(t.Schema)
 	return nil
 }
 
@@ -177,8 +181,8 @@ func (c *session) insert(insert sqlparse.Insert) error {
 		return err
 	}
 	write := &storage.Write{Columns: t.Schema.Columns}
-	for _, literals := range insert.Rows {
-		row, err := insertedRow(t.Schema.Columns, insert.Columns, literals)
+	for _, values := range insert.Rows {
+		row, err := c.insertedRow(t.Schema.Columns, insert.Columns, values)
 		if err != nil {
 			return err
 		}
@@ -195,8 +199,8 @@ func (c *session) insert(insert sqlparse.Insert) error {
 	return c.server.commit(txn)
 }
 
-func insertedRow(columns storage.Columns, names []string, literals []sqlparse.Literal) (storage.Row, error) {
-	if len(literals) != cmp.Or(len(names), len(columns)) {
+func (c *session) insertedRow(columns storage.Columns, names []string, values []sqlparse.Expr) (storage.Row, error) {
+	if len(values) != cmp.Or(len(names), len(columns)) {
 		return nil, status.Refuse("Inserted target column count doesn't match select/value column count")
 	}
 	row := make(storage.Row, len(columns))
@@ -205,15 +209,16 @@ func insertedRow(columns storage.Columns, names []string, literals []sqlparse.Li
 			row[i] = column.Fill()
 		}
 	}
-	for i, literal := range literals {
+	for i, value := range values {
 		position := i
 		if names != nil {
 			if position = columns.Index(names[i]); position < 0 {
 				return nil, status.Refuse("Unknown column '%s'", names[i])
 			}
 		}
-		if row[position] = literalAs(literal, columns[position].Type); row[position] == nil && !literal.Null {
-			return nil, status.Refuse("Insert has filtered data: '%s' is no %s", literal.Text, columns[position].Type)
+		var err error
+		if row[position], err = c.constantAs(value, columns[position].Type); err != nil {
+			return nil, err
 		}
 	}
 	for i, column := range columns {
@@ -224,9 +229,18 @@ func insertedRow(columns storage.Columns, names []string, literals []sqlparse.Li
 	return row, nil
 }
 
-func literalAs(literal sqlparse.Literal, t types.Type) types.Value {
-	if literal.Null {
-		return nil
+func (c *session) constantAs(constant sqlparse.Expr, t types.Type) (types.Value, error) {
+	compiled, err := c.scope(nil).Compile(constant)
+	if err != nil {
+		return nil, err
 	}
-	return types.Cast(literal.Text, textType, t)
+	if literal, ok := constant.(sqlparse.Literal); ok && !literal.Null {
+		compiled = expr.Constant(textType, literal.Text)
+	}
+	given := compiled.Eval(nil)
+	value := types.Cast(given, compiled.Type, t)
+	if value == nil && given != nil {
+		return nil, status.Refuse("Insert has filtered data: '%v' is no %s", given, t)
+	}
+	return value, nil
 }

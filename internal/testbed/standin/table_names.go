@@ -16,7 +16,7 @@ func (c *session) createTableLike(create sqlparse.CreateTableLike) error {
 	case db == nil:
 		return err
 	case existing == nil:
-		db.tables[create.Name.Table] = &table{Table: storage.NewTable(named(model.Schema, create.Name.Table)), id: c.server.nextID()}
+		db.tables[create.Name.Table] = c.server.newTable(named(model.Schema, create.Name.Table))
 	case !create.IfNotExists:
 		return status.Refuse("Table '%s' already exists", create.Name.Table)
 	}

@@ -75,6 +75,9 @@ func (s *Server) begin(databaseName, tableName, label string, timeout time.Durat
 			db.name, len(db.running), s.options.MaxRunningTxns)
 	}
 	t := db.tables[tableName]
+	if err := t.checkWritable(); err != nil {
+		return nil, err
+	}
 	txn := &transaction{
 		id: s.nextID(), label: label, db: db, table: t, partition: t.partition,
 		state: statePrepare, deadline: time.Now().Add(timeout), visible: make(chan struct{}),
@@ -138,6 +141,7 @@ func (s *Server) publish() {
 		discarded := s.options.DiscardAppends && txn.table.Schema.Model == storage.Duplicate
 		if txn.partition == txn.table.partition && !discarded {
 			txn.table.Apply(txn.write)
+			txn.table.layout.filled, txn.table.layout.latest = true, nil
 		}
 		txn.table.published++
 		s.finish(txn, stateVisible)

@@ -3,7 +3,6 @@ package expr
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,8 +20,9 @@ type function struct {
 }
 
 var (
-	oneText  = []types.Kind{types.Varchar}
-	emptySet = []types.Value{}
+	oneText   = []types.Kind{types.Varchar}
+	oneBitmap = []types.Kind{types.Bitmap}
+	oneHLL    = []types.Kind{types.HLL}
 )
 
 var functions = map[string]function{
@@ -31,14 +31,25 @@ var functions = map[string]function{
 	"concat":          {params: []types.Kind{types.Varchar, types.Varchar}, result: types.Varchar, call: concat},
 	"parse_json":      {params: oneText, result: types.JSON, call: parseJSON},
 	"from_unixtime":   {params: []types.Kind{types.BigInt}, result: types.Varchar, call: fromUnixtime},
-	"hll_hash":        {params: oneText, result: types.HLL, ofNull: emptySet, call: setOf},
-	"hll_empty":       {result: types.HLL, call: setOf},
-	"hll_cardinality": {params: []types.Kind{types.HLL}, result: types.BigInt, call: setSize},
-	"to_bitmap":       {params: oneText, result: types.Bitmap, call: toBitmap},
-	"bitmap_empty":    {result: types.Bitmap, call: setOf},
-	"bitmap_count":    {params: []types.Kind{types.Bitmap}, result: types.BigInt, ofNull: int64(0), call: setSize},
+	"unhex":           {params: oneText, result: types.Varchar, call: toBinary},
 	"current_role":    {result: types.Varchar, call: func(s Scope, _ []types.Value) types.Value { return s.Role }},
 	"current_version": {result: types.Varchar, call: func(s Scope, _ []types.Value) types.Value { return s.Version }},
+
+	"hll_hash":        {params: oneText, result: types.HLL, ofNull: emptySketch, call: hllHash},
+	"hll_empty":       {result: types.HLL, call: func(Scope, []types.Value) types.Value { return emptySketch }},
+	"hll_cardinality": {params: oneHLL, result: types.BigInt, call: hllCardinality},
+	"hll_serialize":   {params: oneHLL, result: types.Varchar, call: func(_ Scope, args []types.Value) types.Value { return args[0] }},
+	"hll_deserialize": {params: oneText, result: types.HLL, ofNull: emptySketch, call: hllDeserialize},
+
+	"to_bitmap":          {params: oneText, result: types.Bitmap, call: toBitmap},
+	"bitmap_empty":       {result: types.Bitmap, call: func(Scope, []types.Value) types.Value { return emptySketch }},
+	"bitmap_count":       {params: oneBitmap, result: types.BigInt, ofNull: int64(0), call: bitmapCount},
+	"bitmap_contains":    {params: []types.Kind{types.Bitmap, types.BigInt}, result: types.Boolean, call: bitmapContains},
+	"bitmap_from_string": {params: oneText, result: types.Bitmap, call: bitmapFromString},
+	"bitmap_to_string":   {params: oneBitmap, result: types.Varchar, call: bitmapToString},
+	"base64_to_bitmap":   {params: oneText, result: types.Bitmap, call: base64ToBitmap},
+	// The server does not look for NULL here, and so encodes the empty bitmap that lies beneath it.
+	"bitmap_to_base64": {params: oneBitmap, result: types.Varchar, ofNull: "AA==", call: bitmapToBase64},
 }
 
 // toBinary turns bad hex into no bytes, not into NULL, and takes an unknown format for hex.
@@ -82,14 +93,3 @@ func fromUnixtime(s Scope, args []types.Value) types.Value {
 	}
 	return time.Unix(seconds, 0).In(s.Zone).Format(time.DateTime)
 }
-
-func toBitmap(_ Scope, args []types.Value) types.Value {
-	if _, err := strconv.ParseUint(args[0].(string), 10, 64); err != nil {
-		return nil
-	}
-	return args
-}
-
-func setOf(_ Scope, members []types.Value) types.Value { return members }
-
-func setSize(_ Scope, args []types.Value) types.Value { return int64(len(args[0].([]types.Value))) }

@@ -74,7 +74,7 @@ func CheckValue(column storage.Column, value types.Value) string {
 	switch {
 	case value == nil && !column.Nullable:
 		return fmt.Sprintf("NULL value in non-nullable column '%s'", column.Name)
-	case isText && column.Type.Kind != types.JSON && len(text) > column.Type.Capacity():
+	case isText && column.Type.Kind != types.JSON && !column.Type.Kind.IsSketch() && len(text) > column.Type.Capacity():
 		return fmt.Sprintf("String '%s'(length=%d) is too long. The max length of '%s' is %d",
 			text[:min(len(text), 100)], len(text), column.Name, column.Type.Capacity())
 	}

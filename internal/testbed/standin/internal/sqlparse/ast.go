@@ -98,7 +98,7 @@ type RenameColumn struct {
 type Insert struct {
 	Name    TableName
 	Columns []string
-	Rows    [][]Literal
+	Rows    [][]Expr
 }
 
 // Select is a query of at most one table.
@@ -106,6 +106,10 @@ type Select struct {
 	// Items is nil for *.
 	Items []SelectItem
 	From  *TableName
+	// Tablets, unless nil, are the only ones to read.
+	Tablets []int
+	// Grouped and Nested note a GROUP BY and a query in FROM, of which no more is kept.
+	Grouped, Nested bool
 	Filter
 }
 
@@ -130,7 +134,7 @@ type Filter struct {
 	Limit int
 }
 
-// Condition is an And, an Or or a Comparison.
+// Condition is an And, Or, Not, Comparison, IsNull or Like.
 type Condition any
 
 // And joins conditions with AND.
@@ -139,10 +143,23 @@ type And []Condition
 // Or joins conditions with OR.
 type Or []Condition
 
-// Comparison compares a column with a constant, or for IN with each of several by =.
+// Not negates a condition.
+type Not struct{ Condition Condition }
+
+// Comparison compares an expression with another, or for IN with each of several by =.
 type Comparison struct {
-	Column, Operator string
-	Values           []Literal
+	Left     Expr
+	Operator string
+	Right    []Expr
+}
+
+// IsNull is IS NULL.
+type IsNull struct{ Value Expr }
+
+// Like is LIKE with a constant pattern.
+type Like struct {
+	Value   Expr
+	Pattern string
 }
 
 // Ordering is a term of ORDER BY.

@@ -29,7 +29,7 @@ var (
 	blankSyntax  = regexp.MustCompile(`^(?:\s+|--[^\n]*|(?s:/\*.*?\*/))*`)
 	numberSyntax = regexp.MustCompile(`^\d+(?:\.\d*)?(?:[eE][-+]?\d+)?`)
 	wordSyntax   = regexp.MustCompile(`^[\w$\x{80}-\x{FFFF}]+`)
-	symbolSyntax = regexp.MustCompile(`^(?:@@|<=|>=|!=|[-(),.;*=<>])`)
+	symbolSyntax = regexp.MustCompile(`^(?:@@|<=|>=|!=|<>|[-(),.;*=<>])`)
 )
 
 func tokenize(source string) ([]token, error) {

@@ -169,7 +169,7 @@ func (p *parser) statement() Statement {
 		if p.accept("FROM") {
 			database = p.name()
 		}
-		return ShowAlterColumn{database, p.filter()}
+		return ShowAlterColumn{database, p.filter(p.where())}
 	case p.accept("SHOW GRANTS FOR ROLE"):
 		if p.peek(0).kind == stringToken {
 			return ShowGrants{p.take(stringToken)}

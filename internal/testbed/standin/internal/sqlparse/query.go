@@ -7,10 +7,23 @@ func (p *parser) query() Select {
 	if !p.accept("*") {
 		query.Items = list(p, p.selectItem)
 	}
-	if p.accept("FROM") {
+	if p.accept("FROM (") {
+		p.expect("SELECT")
+		query.From, query.Nested = p.query().From, true
+		p.expect(")")
+		p.accept("AS")
+		p.name()
+	} else if p.accept("FROM") {
 		query.From = new(p.tableName())
+		if p.accept("TABLET") {
+			query.Tablets = parenthesised(p, p.integer)
+		}
 	}
-	query.Filter = p.filter()
+	where := p.where()
+	if query.Grouped = p.accept("GROUP BY"); query.Grouped {
+		list(p, p.expr)
+	}
+	query.Filter = p.filter(where)
 	return query
 }
 
@@ -28,11 +41,8 @@ func (p *parser) selectItem() SelectItem {
 	return item
 }
 
-func (p *parser) filter() Filter {
-	filter := Filter{Limit: -1}
-	if p.accept("WHERE") {
-		filter.Where = p.condition()
-	}
+func (p *parser) filter(where Condition) Filter {
+	filter := Filter{Where: where, Limit: -1}
 	if p.accept("ORDER BY") {
 		filter.OrderBy = list(p, func() Ordering {
 			return Ordering{Column: p.name(), Descending: !p.accept("ASC") && p.accept("DESC")}
@@ -44,37 +54,13 @@ func (p *parser) filter() Filter {
 	return filter
 }
 
-func (p *parser) condition() Condition {
-	var either Or
-	for more := true; more; more = p.accept("OR") {
-		var all And
-		for more := true; more; more = p.accept("AND") {
-			all = append(all, p.comparison())
-		}
-		either = append(either, all)
-	}
-	return either
-}
-
-func (p *parser) comparison() Condition {
-	if p.accept("(") {
-		defer p.expect(")")
-		return p.condition()
-	}
-	column := p.name()
-	if p.accept("IN") {
-		return Comparison{column, "=", parenthesised(p, p.literal)}
-	}
-	return Comparison{column, p.oneOf("=", "!=", "<=", ">=", "<", ">"), []Literal{p.literal()}}
-}
-
 func (p *parser) insert() Insert {
 	insert := Insert{Name: p.tableName()}
 	if !p.accept("VALUES") {
 		insert.Columns = parenthesised(p, p.name)
 		p.expect("VALUES")
 	}
-	insert.Rows = list(p, func() []Literal { return parenthesised(p, p.literal) })
+	insert.Rows = list(p, func() []Expr { return parenthesised(p, p.expr) })
 	return insert
 }
 
@@ -123,18 +109,12 @@ func (p *parser) expr() Expr {
 	return ColumnRef(p.name())
 }
 
-func (p *parser) literal() Literal {
-	literal, ok := p.acceptLiteral()
-	if !ok {
-		p.unexpected()
-	}
-	return literal
-}
-
 func (p *parser) acceptLiteral() (Literal, bool) {
 	switch kind := p.peek(0).kind; {
 	case kind == stringToken, kind == numberToken:
 		return Literal{Text: p.take(kind), Number: kind == numberToken}, true
+	case p.peek(1).kind == stringToken && (p.accept("DATE") || p.accept("DATETIME")):
+		return Literal{Text: p.take(stringToken)}, true
 	case p.accept("-"):
 		return Literal{Text: "-" + p.take(numberToken), Number: true}, true
 	case p.accept("NULL"):

@@ -19,11 +19,14 @@ const (
 	InvalidArgument    Code = "INVALID_ARGUMENT"
 	LabelExists        Code = "LABEL_ALREADY_EXISTS"
 	NotAuthorized      Code = "NOT_AUTHORIZED"
+	NotFound           Code = "NOT_FOUND"
 	NotImplemented     Code = "NOT_IMPLEMENTED_ERROR"
 	PublishTimeout     Code = "PUBLISH_TIMEOUT"
 	ServiceUnavailable Code = "SERVICE_UNAVAILABLE"
+	Timeout            Code = "TIMEOUT"
 	TxnInProcessing    Code = "TXN_IN_PROCESSING"
 	TxnNotExists       Code = "TXN_NOT_EXISTS"
+	VersionMerged      Code = "OLAP_ERR_VERSION_ALREADY_MERGED"
 )
 
 // Error is a refusal, worded as the server words it.
@@ -32,6 +35,8 @@ type Error struct {
 	Message string
 	// ExistingJob accompanies LabelExists: RUNNING, FINISHED or empty.
 	ExistingJob string
+	// Number, unless zero, is the Thrift or HTTP status with which a scan's call fails, whatever Code is.
+	Number int
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -3,6 +3,7 @@ package storage
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -72,7 +73,8 @@ type Schema struct {
 	// KeyLength counts the leading columns that form the key.
 	KeyLength                    int
 	PartitionBy, HashBy, OrderBy []string
-	Buckets                      int
+	// Buckets and Replicas are zero unless they were declared.
+	Buckets, Replicas int
 	// partitionBound, unless nil, is the least value of the partition column that has no partition.
 	partitionBound types.Value
 	// SharedData selects the rules of a shared-data cluster.
@@ -113,6 +115,11 @@ func NewSchema(create sqlparse.CreateTable, sharedData bool) (*Schema, error) {
 	for name := range create.Properties {
 		if !slices.Contains(tableProperties, name) {
 			return nil, status.Refuse("Unknown properties: {%s=%s}", name, create.Properties[name])
+		}
+	}
+	if text, given := create.Properties["replication_num"]; given {
+		if s.Replicas, _ = strconv.Atoi(text); s.Replicas < 1 {
+			return nil, status.Refuse("Replication num should larger than 0")
 		}
 	}
 	if err := s.checkKey(create.Key); err != nil {

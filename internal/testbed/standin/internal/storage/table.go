@@ -43,6 +43,12 @@ func NewTable(schema *Schema) *Table { return &Table{Schema: schema, rows: map[s
 // Truncate removes every row.
 func (t *Table) Truncate() { clear(t.rows) }
 
+// Len counts the rows.
+func (t *Table) Len() int { return len(t.rows) }
+
+// Copy returns the rows as they are now, each under a name that it keeps from one version to the next.
+func (t *Table) Copy() map[string]Row { return maps.Clone(t.rows) }
+
 // Rows returns the rows in key order; equal keys are in order of arrival.
 func (t *Table) Rows() []Row {
 	rows := make([]Row, 0, len(t.rows))

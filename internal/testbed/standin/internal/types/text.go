@@ -71,7 +71,8 @@ func readBoolean(text string) (Value, bool) {
 // numberSyntax bounds the exponent so that no input makes a number too large to hold.
 var numberSyntax = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?$`)
 
-func readNumber(text string) (decimal.Decimal, bool) {
+// ReadNumber reads a decimal number exactly.
+func ReadNumber(text string) (decimal.Decimal, bool) {
 	if !numberSyntax.MatchString(text) {
 		return decimal.Zero, false
 	}
@@ -87,7 +88,7 @@ func readInteger(kind Kind, text string) (Value, bool) {
 			return n, true
 		}
 	}
-	number, ok := readNumber(text)
+	number, ok := ReadNumber(text)
 	if !ok {
 		return nil, false
 	}
@@ -116,7 +117,7 @@ func readFloat(kind Kind, text string) (Value, bool) {
 
 // readDecimal rounds excess scale half away from zero.
 func readDecimal(t Type, text string) (Value, bool) {
-	number, ok := readNumber(text)
+	number, ok := ReadNumber(text)
 	if !ok {
 		return nil, false
 	}

@@ -17,7 +17,7 @@ import (
 //	DATE, DATETIME             time.Time, in UTC
 //	ARRAY, STRUCT              []Value
 //	MAP                        []Value, keys and values in turn
-//	BITMAP, HLL                []Value, the distinct members
+//	BITMAP, HLL                string, as the server serializes it
 type Value = any
 
 // Compare orders two values of one ordered type, with NULL first.
@@ -56,8 +56,10 @@ func (t Type) Zero() Value {
 		return time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)
 	case Struct:
 		return make([]Value, len(t.Children))
-	case Array, Map, Bitmap, HLL:
+	case Array, Map:
 		return []Value{}
+	case Bitmap, HLL:
+		return "\x00"
 	}
 	return ""
 }
