@@ -1,5 +1,5 @@
-// Package contract pins the behaviour of StarRocks that sidereal relies on. Its tests speak only HTTP and MySQL,
-// so they run against the stand-in or, if SIDEREAL_TEST_STARROCKS names one, against a real cluster.
+// Package contract pins the behaviour of StarRocks that sidereal relies on. Its tests speak only HTTP, MySQL
+// and Thrift, so they run against the stand-in or, if SIDEREAL_TEST_STARROCKS names one, against a real cluster.
 //
 // The package itself is the plain client that they use. It retries nothing and hides no reply.
 package contract

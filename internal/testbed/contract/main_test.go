@@ -38,7 +38,7 @@ func chooseCluster(address string) (stop func(), err error) {
 		cluster, err = contract.ParseCluster(address)
 		return func() {}, err
 	}
-	server, err := standin.Start(standin.Options{Password: "secret"})
+	server, err := standin.Start(standin.Options{Password: "secret", BEs: 3})
 	if err != nil {
 		return nil, err
 	}
