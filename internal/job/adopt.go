@@ -28,8 +28,15 @@ func (t *term) planAdopt(_ context.Context, r *request) (effect, error) {
 	if filled == nil {
 		return effect{}, errors.New("the request names no table")
 	}
-	return effect{"going on with table " + filled.Table + " as a replay has filled it", func(ctx context.Context) (record, error) {
-		adopted := record{Floors: map[string]cdc.Positions{filled.Table: filled.UpTo}, Losses: map[string]*loss{}}
+	text := "going on with table " + filled.Table
+	if len(filled.UpTo) > 0 {
+		text += " as a replay has filled it"
+	}
+	return effect{text, func(ctx context.Context) (record, error) {
+		adopted := record{Losses: map[string]*loss{}}
+		if len(filled.UpTo) > 0 { // or else those of an earlier replay would end
+			adopted.Floors = map[string]cdc.Positions{filled.Table: filled.UpTo}
+		}
 		if filled.Resume {
 			adopted.Paused = new(slices.DeleteFunc(append([]string{}, t.paused()...), func(table string) bool { return table == filled.Table }))
 		}
@@ -78,6 +85,20 @@ func (s *state) applyToFloors(r *record) {
 		})
 	}
 	maps.DeleteFunc(s.Floors, func(_ string, floors cdc.Positions) bool { return len(floors) == 0 })
+}
+
+// reachedBy returns the positions up to which a table holds every change, on the partitions of some topics.
+// Files are on no record, so without topics it takes all.
+func reachedBy(table string, topics []string, positions cdc.Positions, floors map[string]cdc.Positions) cdc.Positions {
+	reached := only(positions, func(partition string) bool {
+		return len(topics) == 0 || slices.Contains(topics, cdc.TopicOf(partition)) || slices.Contains(topics, partition)
+	})
+	for partition, floor := range floors[table] {
+		if at, isRead := reached[partition]; isRead && at.Precedes(floor) {
+			reached[partition] = floor
+		}
+	}
+	return reached
 }
 
 // aboveFloors leaves out the changes that a replay has loaded.

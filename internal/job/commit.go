@@ -63,6 +63,9 @@ func (t *term) deliver(ctx context.Context, b *batch, pace *pacer) error {
 // A batch of many tables goes through it in waves. Each intent owes the tables of the later ones, like
 // those whose loads were lost.
 func (t *term) commit(ctx context.Context, b *batch, pace *pacer) (err error) {
+	if err := t.noteChanges(ctx, b); err != nil {
+		return err
+	}
 	var lost backoff
 	defer func() {
 		if t.watch.endRetry(&lost); err == nil {
@@ -141,10 +144,16 @@ func (t *term) prepare(ctx context.Context, tables []*cdc.Changes, superseded []
 	} else if len(tables) == 0 {
 		return "", nil, t.journal.append(ctx, record{Superseded: superseded})
 	}
-	batch := &cdc.Batch{ID: fmt.Sprintf("%s-%d", t.id, t.batches.Add(1)), Tables: tables, Past: past{t}}
+	id = fmt.Sprintf("%s-%d", t.id, t.batches.Add(1))
+	tokens, err = t.prepareAs(ctx, id, tables, superseded, pace)
+	return id, tokens, err
+}
+
+func (t *term) prepareAs(ctx context.Context, id string, tables []*cdc.Changes, superseded []supersession, pace *pacer) (tokens []cdc.Token, err error) {
+	batch := &cdc.Batch{ID: id, Tables: tables, Past: past{t}}
 	batch.Confirm = func(ctx context.Context) error { return t.journal.append(ctx, record{}) }
 	if err := t.journal.append(ctx, record{Begin: batch.ID, Superseded: superseded, Firsts: t.newFirsts(tables)}); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	err = t.Retry(ctx, "load a batch", func() (err error) {
 		if tokens, err = t.Sink.Prepare(ctx, batch); fault.IsOverload(err) {
@@ -155,7 +164,7 @@ func (t *term) prepare(ctx context.Context, tables []*cdc.Changes, superseded []
 	if err != nil {
 		t.abandon(ctx, batch.ID)
 	}
-	return batch.ID, tokens, err
+	return tokens, err
 }
 
 // abandon is a courtesy to the sink, whose own timeouts clean up too. After a failure the next owner tries.

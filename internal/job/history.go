@@ -143,8 +143,24 @@ type Progress struct {
 	Paused, Committing []string
 	Retired            bool
 
-	facts map[string]string
+	facts  map[string]string
+	floors map[string]cdc.Positions
+	// promised has the partitions of unfinished commits.
+	promised cdc.Positions
 }
+
+// Reached returns the positions up to which a table holds every change, on the partitions that feed it.
+// Unless it is settled, a commit is under way, and the table may hold more.
+func (p *Progress) Reached(table string) (positions cdc.Positions, settled bool) {
+	positions = reachedBy(table, p.Feeds[table], p.Positions, p.floors)
+	return positions, !sharePartition(positions, p.promised) && !slices.Contains(p.Committing, table)
+}
+
+// Identity returns the one on record for a name, as cdc.Identities has it, or nothing.
+func (p *Progress) Identity(name string) string { return p.facts[name] }
+
+// IsPaused reports whether a table is paused, by name or with all others.
+func (p *Progress) IsPaused(table string) bool { return isPaused(p.Paused, table) }
 
 // Sources names the first source tables of a table, two at most.
 func (p *Progress) Sources(table string) []string {
@@ -175,7 +191,10 @@ func (j *Job) Progress(ctx context.Context) (*Progress, error) {
 		p.Retired = p.Retired || log.Retired
 		p.Gaps, p.Paused = p.Gaps.With(log.Gaps), append(p.Paused, log.Paused...)
 		for _, promise := range log.Intents {
-			p.Committing = append(p.Committing, promise.scope().tables...)
+			p.Committing, p.promised = append(p.Committing, promise.scope().tables...), merged(p.promised, promise.To)
+		}
+		for table, floors := range log.Floors {
+			p.floors = merged(p.floors, map[string]cdc.Positions{table: merged(p.floors[table], floors)})
 		}
 		for _, a := range log.Asides {
 			gap := cdc.Gaps{a.Partition: {Until: a.Position, Why: "dead letter " + a.Letter + " of job " + j.Name + " is open"}}

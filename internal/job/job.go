@@ -27,6 +27,8 @@ type Job struct {
 	Route func(cdc.SourceTable) (route cdc.Route, named bool)
 	// KeepsRows is set for a sink that keeps the latest row of each key, and Upsert if it keeps nothing else.
 	KeepsRows, Upsert bool
+	// AtLeastOnce is set for a sink that keeps rows, and whose Prepare cannot be taken back.
+	AtLeastOnce bool
 	// WholeOldRows is as in cdc.Target.
 	WholeOldRows bool
 	// WholeTables is set for a sink whose tables should each be written by one shard.

@@ -25,6 +25,8 @@ const (
 	Retire     Action = "retire"
 	// Adopt has the job go on with a table that a replay has filled.
 	Adopt Action = "replay"
+	// repairAction is a step of a Repair.
+	repairAction Action = "repair"
 )
 
 const (
@@ -40,6 +42,7 @@ type request struct {
 	Shard   cdc.Shard `json:"shard,omitzero"`
 	Letter  string    `json:"letter"`
 	Wish
+	Repair *repairStep `json:"repair,omitempty"`
 }
 
 // Wish is an action with its arguments.
@@ -67,6 +70,8 @@ type Answer struct {
 	Failed  bool   `json:"failed,omitempty"`
 	Changes bool   `json:"changes,omitempty"`
 	Text    string `json:"text"`
+	// Details are for the command alone.
+	Details json.RawMessage `json:"details,omitempty"`
 }
 
 // listen serves the requests of commands until the term stops.
@@ -125,7 +130,7 @@ func (t *term) serve(ctx context.Context, r *request) (*Answer, error) {
 	}
 	if r.Letter != "" {
 		t.Logger.Info("answered `sidereal dlq "+string(r.Action)+"`", "letter", r.Letter, "closed", answer.Closed, "answer", answer.Text)
-	} else if !r.Preview {
+	} else if !r.Preview && (r.Repair == nil || answer.Failed) {
 		t.Logger.Info("answered `sidereal "+string(r.Action)+"`", "failed", answer.Failed, "answer", answer.Text)
 	}
 	if answer.Closed {
@@ -134,15 +139,22 @@ func (t *term) serve(ctx context.Context, r *request) (*Answer, error) {
 	return answer, nil
 }
 
-var errNotOpen = errors.New("it is not open; it may just have been retried or discarded")
+var (
+	errNotOpen      = errors.New("it is not open; it may just have been retried or discarded")
+	errOlderRelease = errors.New("the job's owner runs an older release, which does not know this request")
+)
 
 // carryOut records the answer itself if it succeeds.
 func (t *term) carryOut(ctx context.Context, r *request, letter []*aside) error {
 	switch {
-	case r.Version > requestVersion || r.Action != Retry && r.Action != Discard && controls[r.Action] == nil:
-		return errors.New("the job's owner runs an older release, which does not know this request")
+	case r.Version > requestVersion || r.Action != Retry && r.Action != Discard && r.Action != repairAction && controls[r.Action] == nil:
+		return errOlderRelease
 	case controls[r.Action] != nil:
 		return t.control(ctx, r)
+	case r.Action == repairAction && t.started.Load():
+		return t.serveRepair(ctx, r)
+	case r.Action == repairAction:
+		return errAskAgain
 	case len(letter) == 0:
 		return errNotOpen
 	case r.Action == Discard:

@@ -121,7 +121,8 @@ func (s *seat) seed(ctx, stop context.Context, main *journal, whole *state, inde
 	seed := newState(whole.LogID)
 	seed.absorb(whole, func(partition string) bool { return whole.shardOf(partition) == index })
 	if seed.Layout, seed.Sealed = whole.Layout, true; index > 0 {
-		seed.Begun = nil // one shard rolls them back
+		// One shard rolls back the batches, but each must know that a repair is over before it loads.
+		seed.Begun = slices.DeleteFunc(seed.Begun, func(id string) bool { return !isRepair(id) })
 	}
 	return log.replace(stop, seed)
 }

@@ -43,6 +43,30 @@ func (t *term) route(ctx context.Context, source cdc.SourceTable) (cdc.Route, er
 	return route, err
 }
 
+// RouteTo returns a table's first source table and the config's route for that, unless the config no longer leads there.
+func (j *Job) RouteTo(progress *Progress, table string) (source cdc.SourceTable, route cdc.Route, found bool) {
+	return j.routeFrom(progress.facts[firstSource+table], table)
+}
+
+// routeFrom tries each source table that is spelled as a fact has it, those with most parts first.
+func (j *Job) routeFrom(spelled, table string) (cdc.SourceTable, cdc.Route, bool) {
+	var ofThree, ofTwo []cdc.SourceTable
+	parts := strings.Split(spelled, ".")
+	for i := 1; i < len(parts); i++ {
+		first, rest := strings.Join(parts[:i], "."), strings.Join(parts[i:], ".")
+		ofTwo = append(ofTwo, cdc.SourceTable{Database: first, Name: rest}, cdc.SourceTable{Schema: first, Name: rest})
+		for k := i + 1; k < len(parts); k++ {
+			ofThree = append(ofThree, cdc.SourceTable{Database: first, Schema: strings.Join(parts[i:k], "."), Name: strings.Join(parts[k:], ".")})
+		}
+	}
+	for _, source := range append(slices.Concat(ofThree, ofTwo), cdc.SourceTable{Name: spelled}) {
+		if route, _ := j.Route(source); spelled != "" && !route.Skip && route.Name == table {
+			return source, route, true
+		}
+	}
+	return cdc.SourceTable{}, cdc.Route{}, false
+}
+
 // secondSource names the fact that a table is fed by more than one source table.
 func secondSource(table string) string { return "second source of table " + table }
 

@@ -82,6 +82,30 @@ func (j *Job) Submit(ctx context.Context, order Order) error {
 	return err
 }
 
+func (j *Job) guestSeat(log shardLog) *seat {
+	return &seat{Job: j, shard: log.shard, layout: log.Layout, guest: true}
+}
+
+// Subscribe has the source keep messages for the job from now on, as the job's start would. It leaves that to an owner, if there is one.
+func (j *Job) Subscribe(ctx context.Context) error {
+	logs, err := j.readLogs(ctx)
+	for i := 0; i < len(logs) && err == nil; i++ {
+		if logs[i].Retired {
+			return fault.Setupf("job %s is retired", j.Name)
+		}
+		var owner *ownership
+		if owner, err = j.guestSeat(logs[i]).take(ctx, ctx); errors.Is(err, cdc.ErrOwned) {
+			err = nil
+		} else if err == nil {
+			err = owner.term(ctx, func(t *term, ctx context.Context) error {
+				return t.Retry(ctx, "list the source's partitions", func() error { _, err := t.discover(ctx); return err })
+			})
+			owner.close()
+		}
+	}
+	return err
+}
+
 // submitTo makes this process the owner while there is no other. It reads no message then.
 func (j *Job) submitTo(ctx context.Context, log shardLog, pending []*request, order Order) error {
 	progress := time.Now()
@@ -96,7 +120,7 @@ func (j *Job) submitTo(ctx context.Context, log shardLog, pending []*request, or
 		}
 		return nil
 	}
-	for seat := (&seat{Job: j, shard: log.shard, layout: log.Layout, guest: true}); len(pending) > 0; {
+	for seat := j.guestSeat(log); len(pending) > 0; {
 		if time.Since(progress) > order.Patience {
 			return errNoAnswer(j.Name, pending[0], order.Patience)
 		}

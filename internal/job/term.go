@@ -45,6 +45,7 @@ type term struct {
 	// helpers are the goroutines beside the lanes. They end once stop is done and their commits are.
 	helpers sync.WaitGroup
 	turns   turns
+	watches keyWatches
 	// discovering is held for the whole of a discovery. partitions are those that the last one found.
 	discovering sync.Mutex
 	partitions  atomic.Pointer[[]*cdc.Partition]
@@ -121,7 +122,11 @@ func (t *term) start(ctx context.Context) (groups [][]*cdc.Partition, err error)
 	}
 	begun, intents := t.journal.unfinished()
 	for _, batchID := range begun {
-		t.abandon(ctx, batchID)
+		if !isRepair(batchID) {
+			t.abandon(ctx, batchID)
+		} else if err := t.rollBackRepair(ctx, batchID); err != nil {
+			return nil, err
+		}
 	}
 	t.recoveries = map[string]*recovery{}
 	for _, promise := range intents {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/starrocks"
 )
@@ -29,9 +30,22 @@ var starRocksKind = sinkKind{
 }
 
 func openStarRocks(_ context.Context, p *Pipeline, j *job.Job, _ Environment) (err error) {
-	j.Flush = p.StarRocks.Flush
+	j.Flush, j.AtLeastOnce = p.StarRocks.Flush, p.StarRocks.AtLeastOnce
 	j.Sink, err = starrocks.NewSink(p.starRocksConfig(j.Logger))
 	return err
+}
+
+// StarRocksJob returns the pipeline's StarRocks job, for a command that may have to load through it. The caller closes
+// its source and its sink. Nothing is connected yet.
+func (p *Pipeline) StarRocksJob(ctx context.Context, env Environment) (*job.Job, error) {
+	if p.StarRocks == nil {
+		return nil, fault.Setupf("%s has no StarRocks sink", p.File)
+	}
+	j, err := p.JobWithoutSink(ctx, starRocksSink, env)
+	if err != nil {
+		return nil, err
+	}
+	return j, openStarRocks(ctx, p, j, env)
 }
 
 func (p *Pipeline) starRocksConfig(logger *slog.Logger) starrocks.Config {
