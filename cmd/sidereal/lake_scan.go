@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"log/slog"
 	"path/filepath"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"sidereal/cdc"
 	"sidereal/internal/config"
 	"sidereal/internal/fault"
+	"sidereal/internal/progress"
 	"sidereal/lakehouse"
 )
 
@@ -105,10 +107,11 @@ func (s *lakeScan) run(cmd *cobra.Command, name string) error {
 	if (s.output == "parquet" || s.output == "arrow") && isTerminal(to.out) {
 		return fault.Setupf("%s is binary, and is not written to a terminal; give --file, or redirect the output", s.output)
 	}
-	progress := newScanProgress(cmd, to.out)
-	defer progress.erase()
+	display := newDisplay(cmd)
+	meter := display.Meter(newLogger(cmd, slog.LevelInfo), "scanning")
+	defer meter.End()
 	if !s.quiet {
-		s.options.Progress = progress.show
+		s.options.Progress = func(at lakehouse.ScanProgress) { meter.Show(progress.Count{Done: at.Done, Total: at.Rows}) }
 	}
 	warehouse, err := s.open(cmd.Context())
 	if err != nil {
@@ -120,7 +123,7 @@ func (s *lakeScan) run(cmd *cobra.Command, name string) error {
 		if cmd.Flags().Changed("limit") {
 			records = firstScanRows(records, s.limit)
 		}
-		out := bufio.NewWriterSize(progress.yielding(to), 64<<10)
+		out := bufio.NewWriterSize(display.Yielding(to, to.out), 64<<10)
 		err = to.finish(errors.Join(printRows(out, columns, flushingAfterEach(records, out)), out.Flush()))
 	}
 	if errors.Is(err, context.Canceled) {

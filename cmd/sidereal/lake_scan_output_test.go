@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -244,39 +242,5 @@ func TestLakeScanEndsQuietlyOnlyForAClosedPipe(t *testing.T) {
 				t.Errorf("%s: status %d and %q, want %q", format, status, errs.String(), want)
 			}
 		}
-	}
-}
-
-func TestScanProgressShowsOnlyOnLongReads(t *testing.T) {
-	var screen strings.Builder
-	// play reports a tenth of the rows at each step.
-	play := func(p *scanProgress, step time.Duration) []string {
-		screen.Reset()
-		now := time.Unix(1, 0)
-		p.now = func() time.Time { return now }
-		for tenths := range int64(10) {
-			p.show(lakehouse.ScanProgress{Rows: 10_000, Done: 1000 * tenths})
-			if now = now.Add(step); tenths == 6 && p.sharesTerminal {
-				fmt.Fprint(p.yielding(&screen), "a row\n")
-			}
-		}
-		p.erase()
-		return strings.Split(screen.String(), eraseLine)
-	}
-	bar := func(width int) *scanProgress {
-		return &scanProgress{terminal: &screen, width: func() int { return width }, sharesTerminal: true}
-	}
-	if got := play(bar(80), 50*time.Millisecond); !slices.Equal(got, []string{"a row\n"}) {
-		t.Errorf("a short scan shows %q", got)
-	}
-	if got := play(bar(80), time.Second); got[5] != " 50% [==========          ] 5,000 of 10,000 rows, 5s left" || got[7] != "a row\n" || got[len(got)-1] != "" {
-		t.Errorf("a long scan shows %q", got)
-	}
-	if got := play(bar(10), time.Second); got[5] != " 50% [===" {
-		t.Errorf("a narrow terminal shows %q", got)
-	}
-	logged := play(&scanProgress{logger: slog.New(slog.NewTextHandler(&screen, nil))}, 10*time.Second)
-	if len(logged) != 1 || strings.Count(logged[0], "\n") != 3 || !strings.Contains(logged[0], "percent=60 rows=6000 of=10000 left=40s") {
-		t.Errorf("the log has %q", logged)
 	}
 }

@@ -2,18 +2,12 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 	"time"
+
+	"sidereal/internal/progress"
 )
 
-// groupedCount groups the thousands of a count.
-func groupedCount(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
+func groupedCount(n int64) string { return progress.Grouped(n) }
 
 func roundedSize(bytes int64) string {
 	size, unit := float64(bytes), "B"

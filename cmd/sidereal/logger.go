@@ -7,12 +7,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidereal/internal/fault"
+	"sidereal/internal/progress"
 	"sidereal/internal/secret"
 )
 
 // newLogger returns a command's logger: text without secrets on standard error, from a level on.
 func newLogger(cmd *cobra.Command, level slog.Level) *slog.Logger {
 	return slog.New(secret.Handler(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+}
+
+// newDisplay returns the bar on standard error, or nil if that is no terminal. It gives way to the loggers that are made from now on.
+func newDisplay(cmd *cobra.Command) *progress.Display {
+	stderr := cmd.ErrOrStderr()
+	display := progress.New(stderr)
+	cmd.SetErr(display.Yielding(stderr, stderr))
+	return display
 }
 
 // logFlags are the operator's choices for the log.

@@ -19,6 +19,7 @@ import (
 	"sidereal/internal/job"
 	"sidereal/internal/monitor"
 	"sidereal/internal/plan"
+	"sidereal/internal/progress"
 	"sidereal/internal/version"
 )
 
@@ -28,6 +29,8 @@ type runFlags struct {
 	listen  string
 	log     logFlags
 	settle  map[string]string
+	// display is nil unless there is a terminal for the bar of a copy.
+	display *progress.Display
 }
 
 func newRunCommand() *cobra.Command {
@@ -68,6 +71,9 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 
+	if !strings.EqualFold(f.log.format, "json") {
+		f.display = newDisplay(cmd)
+	}
 	logger, err := f.log.logger(cmd)
 	if err != nil {
 		return err
@@ -86,7 +92,7 @@ func (f *runFlags) runDaemon(ctx context.Context, paths []string, logger *slog.L
 	}
 	d, err := daemon.New(ctx, daemon.Config{
 		Load:    func() ([]*plan.Pipeline, error) { return config.Load(paths...) },
-		Options: options, Memory: budget, Logger: logger,
+		Options: options, Memory: budget, Logger: logger, Display: f.display,
 	})
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"sidereal/internal/job"
 	"sidereal/internal/plan"
+	"sidereal/internal/progress"
 	"sidereal/internal/pulse"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	// Memory is the budget of the process, in bytes.
 	Memory int
 	Logger *slog.Logger
+	// Display may be nil.
+	Display *progress.Display
 }
 
 // Daemon is a process's jobs. Its methods other than Run may be called at any time.

@@ -59,7 +59,7 @@ func (d *Daemon) build(recipes []recipe, old []*runner) (runners []*runner, err 
 			runners = append(runners, r)
 			continue
 		}
-		env := plan.Environment{Options: d.config.Options, Logger: d.config.Logger, Share: recipe.share}
+		env := plan.Environment{Options: d.config.Options, Logger: d.config.Logger, Display: d.config.Display, Share: recipe.share}
 		if env.UntilCaughtUp || recipe.pipeline.Bounded() {
 			env.RetryLimit = boundedRetryLimit
 		}

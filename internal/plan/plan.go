@@ -12,6 +12,7 @@ import (
 	"sidereal/ingest"
 	"sidereal/internal/job"
 	"sidereal/internal/memory"
+	"sidereal/internal/progress"
 	"sidereal/internal/tiers"
 	"sidereal/lakehouse"
 )
@@ -48,6 +49,8 @@ type Pipeline struct {
 type Environment struct {
 	job.Options
 	Logger *slog.Logger
+	// Display may be nil.
+	Display *progress.Display
 	memory.Share
 }
 

@@ -17,8 +17,10 @@ var printKind = sinkKind{
 	name:  "print",
 	slot:  slotOf(func(p *Pipeline) **Print { return &p.Print }),
 	shape: func(*job.Job) {},
-	open: func(_ context.Context, p *Pipeline, j *job.Job, _ Environment) error {
-		j.Sink, j.Flush = printsink.New(p.Print.Config), p.Print.Flush
+	open: func(_ context.Context, p *Pipeline, j *job.Job, env Environment) error {
+		config := p.Print.Config
+		config.Display = env.Display
+		j.Sink, j.Flush = printsink.New(config), p.Print.Flush
 		return nil
 	},
 }

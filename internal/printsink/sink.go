@@ -10,6 +10,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/internal/encode"
+	"sidereal/internal/progress"
 	"sidereal/internal/pulse"
 	"sidereal/internal/survey"
 )
@@ -22,6 +23,8 @@ type Config struct {
 	// Identifier, unless empty, starts each line.
 	Identifier    string
 	StandardError bool
+	// Display, unless nil, gives way to the lines.
+	Display *progress.Display
 }
 
 type sink struct {
@@ -41,6 +44,7 @@ func New(config Config) cdc.Sink {
 	if config.StandardError {
 		s.out = os.Stderr
 	}
+	s.out = config.Display.Yielding(s.out, s.out)
 	return s
 }
 
