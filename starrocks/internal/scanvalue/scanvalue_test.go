@@ -32,7 +32,7 @@ func streamOf(t *testing.T, values arrow.Array) []byte {
 // read returns the values as a JSON array, or the error.
 func read(t *testing.T, values arrow.Array, declared string) string {
 	t.Helper()
-	columns, _, err := flinksql.ParseColumns("c " + declared)
+	columns, err := flinksql.ParseColumns("c " + declared)
 	if err != nil {
 		t.Fatal(err)
 	}
