@@ -23,6 +23,7 @@ type Partition struct {
 }
 
 // TableScheme starts the name of a partition that is a table's rows. It counts as a File, with a row for a line.
+// A Ledger, unless it is 0, is the tablet within which the rows are counted.
 const TableScheme = "table://"
 
 // TopicOf returns a partition's name without its suffix.
@@ -32,7 +33,9 @@ var partitionSuffix = regexp.MustCompile(`-partition-\d+$`)
 
 // Locate names a message for an operator.
 func (p *Partition) Locate(at Position) string {
-	if table, is := strings.CutPrefix(p.Name, TableScheme); is {
+	if table, is := strings.CutPrefix(p.Name, TableScheme); is && at.Ledger > 0 {
+		return fmt.Sprintf("table %s, tablet %d, row %d", TopicOf(table), at.Ledger, at.Entry)
+	} else if is {
 		return fmt.Sprintf("table %s, row %d", table, at.Entry)
 	} else if p.File {
 		return fmt.Sprintf("file %s, line %d", p.Name, at.Entry)

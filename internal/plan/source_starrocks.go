@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"math"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,9 +27,44 @@ var starRocksSourceKind = sourceKind{
 	unit:    "StarRocks table",
 	bounded: func(*Pipeline) bool { return true },
 	decoder: scan.NewDecoder,
-	open: func(context.Context, *Pipeline, *job.Job, Environment) (cdc.Source, error) {
-		return nil, errors.New("a StarRocks table cannot be read yet")
-	},
+	open:    openStarRocksSource,
+}
+
+func openStarRocksSource(_ context.Context, p *Pipeline, j *job.Job, env Environment) (_ cdc.Source, err error) {
+	config, source := p.StarRocksSource.StarRocksConfig, p.StarRocksSource.Source()
+	config.Logger = j.Logger
+	rule := *p.Tables.ruleFor(source)
+	route, _ := p.Tables.Route(source)
+	use := scan.Use{Display: env.Display, BatchRows: func() int { return cmp.Or(j.Flush.Rows, math.MaxInt) }}
+	// A query tells what it reads to the decoder that it is put around.
+	p.Tables.NewDecoder(func(router cdc.Router) cdc.Decoder {
+		use.Route, err = router(source)
+		return nil
+	}, func(cdc.SourceTable) (cdc.Route, error) { return route, nil })
+	if err != nil {
+		return nil, err
+	}
+	if rule.Query != nil {
+		for _, branch := range rule.Query.Branches {
+			use.Wheres = append(use.Wheres, branch.Where)
+		}
+	}
+	// The target is then created also if no row comes.
+	use.Opened = func(columns []cdc.Column, key []string) {
+		if rule.Name = route.Name; rule.Columns == nil {
+			rule.Columns, rule.Types = columns, nil
+		}
+		if rule.Key == nil {
+			rule.Key = append([]string{}, key...)
+		}
+		j.Declared = Tables{rule}.declared()
+	}
+	table, err := scan.OpenStarRocks(config, use)
+	if err != nil {
+		return nil, err
+	}
+	j.UntilCaughtUp = true // also if the table is empty, or paused
+	return scan.New(table, filepath.Join(p.StarRocksSource.StateDir, j.Name+".log"), j.Logger), nil
 }
 
 // CheckStarRocksSource fails if the StarRocks sink would write to the table that is read.

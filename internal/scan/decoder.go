@@ -36,14 +36,22 @@ func (d *decoder) Decode(m *cdc.Message) (err error) {
 		route, err := d.router(*first.Origins[first.From].Source)
 		if err != nil {
 			return err
-		} else if d.shape, err = newShape(first.Table, route); err != nil {
+		}
+		shape, err := newShape(first.Table, route)
+		if err != nil {
+			return err
+		} else if err := shape.checkTypes(first.Table); err != nil {
 			return err
 		}
+		d.shape = shape
 	}
 	if d.shape.route.Skip {
 		return nil
 	} else if d.gathering == nil {
 		d.gathering = &offload.Gathering{Table: d.shape.table}
+	}
+	if isRun(m) {
+		return d.addRun(m)
 	}
 	size := d.size
 	if len(m.Stored) > 1 || m.Stored[0].To-m.Stored[0].From > 1 {
@@ -65,6 +73,32 @@ func (d *decoder) Decode(m *cdc.Message) (err error) {
 	return nil
 }
 
+// addRun cuts a run before its first bad row, or after it if it starts with that.
+func (d *decoder) addRun(m *cdc.Message) error {
+	part := m.Stored[0]
+	record := d.shaped(part.Changes)
+	for row := part.From; row < part.To && len(record.problems) > 0; row++ {
+		if _, isBad := record.problems[row]; isBad && row == part.From {
+			cutRun(m, row+1)
+			return d.add(m, part, row, false)
+		} else if isBad {
+			cutRun(m, row)
+			part.To = row
+		}
+	}
+	part.Changes = record.Changes
+	rows := part.To - part.From
+	d.size = cdc.Size{Tables: 1, Rows: d.size.Rows + rows, Bytes: d.size.Bytes + rows*part.RowBytes}
+	return d.gathering.Add(part)
+}
+
+func (d *decoder) shaped(stored *cdc.Changes) *shaped {
+	if d.records[stored] == nil {
+		d.records[stored] = d.shape.apply(stored)
+	}
+	return d.records[stored]
+}
+
 // add takes a row. follows is set unless it is its message's first.
 func (d *decoder) add(m *cdc.Message, part cdc.Stored, row int, follows bool) error {
 	kind, retracted := part.Kinds[row], false
@@ -77,11 +111,7 @@ func (d *decoder) add(m *cdc.Message, part cdc.Stored, row int, follows bool) er
 			return err
 		}
 	}
-	record := d.records[part.Changes]
-	if record == nil {
-		record = d.shape.apply(part.Changes)
-		d.records[part.Changes] = record
-	}
+	record := d.shaped(part.Changes)
 	if problem, has := record.problems[row]; has {
 		return &cdc.MessageError{Partition: m.Partition, Position: m.Position, Column: problem.column, Err: problem.err}
 	}

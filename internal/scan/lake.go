@@ -95,26 +95,38 @@ func (l *lake) Pin(ctx context.Context) (*Pin, error) {
 	return pin, err
 }
 
+func errGone(cause error) error {
+	return startAfresh{fmt.Errorf("what the job has begun to read is gone: %w", cause)}
+}
+
 func (l *lake) reopen(ctx context.Context, pin *Pin) (*offload.Kept, error) {
 	var uuid string
 	var snapshot int64
 	if _, err := fmt.Sscanf(pin.Version, versionForm, &uuid, &snapshot); err != nil {
-		return nil, fmt.Errorf("%w: %q is no version of a lake table", errGone, pin.Version)
+		return nil, errGone(fmt.Errorf("%q is no version of a lake table", pin.Version))
 	}
 	table, err := l.warehouse.Find(ctx, l.Database, l.Table)
 	if err != nil {
 		return nil, err
 	} else if table.UUID() != uuid {
-		return nil, fmt.Errorf("%w: lake table %s.%s is another one by now", errGone, l.Database, l.Table)
+		return nil, errGone(fmt.Errorf("lake table %s.%s is another one by now", l.Database, l.Table))
 	}
 	if _, err := table.SnapshotID(ctx, lakehouse.ScanOptions{Snapshot: snapshot}); fault.IsSetup(err) {
-		return nil, fmt.Errorf("%w: %w", errGone, err)
+		return nil, errGone(err)
 	}
 	return l.open(ctx, table, snapshot)
 }
 
-func (l *lake) Read(ctx context.Context, pin *Pin, ranges []cdc.Range) iter.Seq2[[]cdc.Message, error] {
-	kept, err := l.reopen(ctx, pin)
+// lakeSnapshot finds its table anew for each reading.
+type lakeSnapshot struct {
+	*lake
+	pin *Pin
+}
+
+func (l *lake) Open(pin *Pin, _ *State) (Snapshot, error) { return lakeSnapshot{l, pin}, nil }
+
+func (l lakeSnapshot) Read(ctx context.Context, ranges []cdc.Range) iter.Seq2[[]cdc.Message, error] {
+	kept, err := l.reopen(ctx, l.pin)
 	switch {
 	case err != nil:
 		return func(yield func([]cdc.Message, error) bool) { yield(nil, err) }

@@ -18,8 +18,10 @@ import (
 
 // reader takes all its ranges before it reads.
 type reader struct {
-	source *source
-	pin    *Pin
+	source   *source
+	snapshot Snapshot
+	// rowByRow cuts every run into its rows.
+	rowByRow bool
 	// ranges each have as After the last position that has been delivered.
 	ranges []cdc.Range
 	// hadFinished is set if a range was found read to its end.
@@ -28,15 +30,18 @@ type reader struct {
 	next   func() ([]cdc.Message, error, bool)
 	stop   func()
 	unread []cdc.Message
-	// latest is the range of the last message.
+	// given is the last message, as its decoder has left it. It is a copy of the first unread one, and latest is its range.
+	given  cdc.Message
 	latest *cdc.Range
 	ended  bool
 }
 
-func (r *reader) Add(_ context.Context, stretch cdc.Range) error {
+func (r *reader) Add(ctx context.Context, stretch cdc.Range) error {
 	if stretch.Until == nil {
 		stretch.Until = &afterAll
 	}
+	// A crash may have come before an acknowledgement. The next one covers a failure.
+	_ = r.Acknowledge(ctx, cdc.Positions{stretch.Partition.Name: stretch.After})
 	if stretch.After.Proof == finished {
 		r.hadFinished = true
 	} else {
@@ -45,18 +50,43 @@ func (r *reader) Add(_ context.Context, stretch cdc.Range) error {
 	return nil
 }
 
-func (r *reader) Next(ctx context.Context, _ <-chan struct{}) (*cdc.Message, error) {
+// A run is a message of several inserts, each of which has a position of its own, and so counts as a message wherever
+// one is blamed. The run has that of its last. Whoever is given a run may cut it short, and then gets the rest next.
+func isRun(m *cdc.Message) bool {
+	return len(m.Stored) == 1 && m.Stored[0].Origins[m.Stored[0].From].Position != m.Stored[0].Origins[m.Stored[0].To-1].Position
+}
+
+// cutRun keeps the rows before one of the run's record.
+func cutRun(m *cdc.Message, to int) {
+	part := m.Stored[0]
+	part.To = to
+	m.Stored, m.Position = []cdc.Stored{part}, part.Origins[to-1].Position
+}
+
+func (r *reader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Message, error) {
+	if r.given.Partition != nil {
+		if whole := &r.unread[0]; r.given.Position == whole.Position {
+			r.unread = r.unread[1:]
+		} else {
+			whole.Stored[0].From = r.given.Stored[0].To
+		}
+		r.latest.After, r.given.Partition = r.given.Position, nil
+	}
 	for len(r.unread) == 0 {
 		if err := r.fill(ctx); err != nil {
 			return nil, err
+		} else if len(r.unread) == 0 && len(wake) > 0 {
+			<-wake
+			return nil, nil
 		}
 	}
-	message := &r.unread[0]
-	if r.unread = r.unread[1:]; r.latest == nil || r.latest.Partition != message.Partition {
-		r.latest = &r.ranges[slices.IndexFunc(r.ranges, func(stretch cdc.Range) bool { return stretch.Partition == message.Partition })]
+	if r.given = r.unread[0]; r.rowByRow && isRun(&r.given) {
+		cutRun(&r.given, r.given.Stored[0].From+1)
 	}
-	r.latest.After = message.Position
-	return message, nil
+	if r.latest == nil || r.latest.Partition != r.given.Partition {
+		r.latest = &r.ranges[slices.IndexFunc(r.ranges, func(stretch cdc.Range) bool { return stretch.Partition == r.given.Partition })]
+	}
+	return &r.given, nil
 }
 
 func (r *reader) fill(ctx context.Context) error {
@@ -69,14 +99,12 @@ func (r *reader) fill(ctx context.Context) error {
 	case r.ended || len(r.ranges) == 0:
 		return io.EOF
 	case r.next == nil:
-		r.next, r.stop = iter.Pull2(r.source.table.Read(ctx, r.pin, slices.Clone(r.ranges)))
+		r.next, r.stop = iter.Pull2(r.snapshot.Read(ctx, slices.Clone(r.ranges)))
 	}
 	defer pulse.Wait(ctx)()
 	messages, err, more := r.next()
-	if errors.Is(err, errGone) {
-		return fault.Setupf("%w; %s", err, r.source.howToStartAfresh())
-	} else if r.unread, r.ended = messages, !more; more {
-		return err
+	if r.unread, r.ended = messages, !more; more {
+		return r.source.explain(err)
 	}
 	// A last message has the job record that a split is done, which spares a later run the table.
 	for _, stretch := range r.ranges {
@@ -88,8 +116,16 @@ func (r *reader) fill(ctx context.Context) error {
 	return nil
 }
 
-func (*reader) Acknowledge(context.Context, cdc.Positions) error { return nil }
-func (*reader) Shed()                                            {}
+func (r *reader) Acknowledge(_ context.Context, upTo cdc.Positions) (err error) {
+	if f, is := r.snapshot.(fleeting); is {
+		for split, position := range upTo {
+			err = errors.Join(err, f.Release(split, position))
+		}
+	}
+	return err
+}
+
+func (*reader) Shed() {}
 
 func (r *reader) Close() {
 	if r.stop != nil {
@@ -97,16 +133,13 @@ func (r *reader) Close() {
 	}
 }
 
-// errGone marks a Table's error for a pinned version that it can no longer read.
-var errGone = errors.New("what the job has begun to read is gone")
-
 // reread hands over the messages at some positions, which are in order.
 func (s *source) reread(ctx context.Context, partition *cdc.Partition, at []cdc.Position, take func(*cdc.Message) error) error {
 	if len(at) == 0 {
 		return nil
 	}
-	r := &reader{source: s, pin: s.pin.Load(), ranges: []cdc.Range{{Partition: partition, After: at[0].Before(), Until: &at[len(at)-1]}}}
-	if r.pin == nil {
+	r := &reader{source: s, snapshot: s.opened.Load().Snapshot, rowByRow: true}
+	if r.ranges = []cdc.Range{{Partition: partition, After: at[0].Before(), Until: &at[len(at)-1]}}; r.snapshot == nil {
 		return fault.Setupf("it is not known what version of %s the job has read; run the job first", s.table)
 	}
 	defer r.Close()
@@ -126,10 +159,11 @@ func (s *source) reread(ctx context.Context, partition *cdc.Partition, at []cdc.
 	return nil
 }
 
-// Originals spells each message's changes as lines of JSON, for an operator to see. A retry reads the table again.
+// Originals spells each message's changes as lines of JSON, for an operator to see. A retry reads the table again,
+// unless that is fleeting.
 func (s *source) Originals(ctx context.Context, partition *cdc.Partition, at []cdc.Position, take func(cdc.Position, *cdc.Original) error) error {
 	taken := 0
-	return s.reread(ctx, partition, at, func(message *cdc.Message) error {
+	return s.reread(ctx, partition, at, func(message *cdc.Message) (err error) {
 		original := &cdc.Original{PublishTime: message.PublishTime, EventTime: message.EventTime}
 		for _, part := range message.Stored {
 			spell := celltext.Object(part.Table.Columns, part.Record)
@@ -137,12 +171,20 @@ func (s *source) Originals(ctx context.Context, partition *cdc.Partition, at []c
 				original.Payload = append(spell(fmt.Appendf(original.Payload, `{"kind":"%s","row":`, part.Kinds[row]), row), "}\n"...)
 			}
 		}
+		if f, is := s.opened.Load().Snapshot.(fleeting); is {
+			if original.Properties, err = f.Pack(message); err != nil {
+				return err
+			}
+		}
 		taken++
 		return take(at[taken-1], original)
 	})
 }
 
-func (s *source) Revive(ctx context.Context, partition *cdc.Partition, at cdc.Position, _ *cdc.Original) (revived *cdc.Message, err error) {
+func (s *source) Revive(ctx context.Context, partition *cdc.Partition, at cdc.Position, original *cdc.Original) (revived *cdc.Message, err error) {
+	if f, is := s.opened.Load().Snapshot.(fleeting); is {
+		return f.Unpack(partition, at, original.Properties)
+	}
 	err = s.reread(ctx, partition, []cdc.Position{at}, func(message *cdc.Message) error {
 		revived = message
 		return nil
@@ -159,7 +201,15 @@ func (s *source) Sample(ctx context.Context, report *survey.Report, request surv
 	for _, gap := range pin.Gaps {
 		report.Add(survey.Warning, s.table.String(), gap, "")
 	}
-	r, topic := &reader{source: s, pin: pin}, survey.Topic{Name: s.table.String(), Partitions: 1}
+	for _, note := range pin.Notes {
+		report.Add(survey.OK, s.table.String(), note, "")
+	}
+	look := opened{Pin: pin}
+	if look.Snapshot, err = s.table.Open(pin, nil); report.Fail(s.table.String(), err, "") {
+		return &survey.Sample{}
+	}
+	defer look.close()
+	r, topic := &reader{source: s, snapshot: look.Snapshot, rowByRow: true}, survey.Topic{Name: s.table.String(), Partitions: 1}
 	defer r.Close()
 	for _, partition := range partitionsOf(pin, "") {
 		r.ranges = append(r.ranges, cdc.Range{Partition: partition, After: beforeAll, Until: &afterAll})

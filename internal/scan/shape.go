@@ -26,6 +26,7 @@ type shape struct {
 	needsOldRows bool
 }
 
+// newShape goes by the names of the stored columns alone.
 func newShape(stored *cdc.Table, route cdc.Route) (*shape, error) {
 	s := &shape{route: route, table: &cdc.Table{Name: route.Name, Policy: route.Policy}}
 	if route.Skip {
@@ -100,10 +101,17 @@ func (s *shape) choose(stored *cdc.Table, key []string) error {
 		i := stored.ColumnIndex(column.Name)
 		if i < 0 {
 			return fmt.Errorf("has no column %s; correct its name, or leave it out", column.Name)
-		} else if !converts(stored.Columns[i].Type, column.Type) {
-			return fmt.Errorf("has %s as %s, which is not read as %s; declare the former, and CAST it", column.Name, stored.Columns[i].Type, column.Type)
 		}
 		s.table.Columns, s.from = append(s.table.Columns, column), append(s.from, i)
+	}
+	return nil
+}
+
+func (s *shape) checkTypes(stored *cdc.Table) error {
+	for i, from := range s.from {
+		if column, storedAs := s.table.Columns[i], stored.Columns[from].Type; !converts(storedAs, column.Type) {
+			return fault.Setupf("table %s has %s as %s, which is not read as %s; declare the former, and CAST it", stored.Name, column.Name, storedAs, column.Type)
+		}
 	}
 	return nil
 }
@@ -126,7 +134,10 @@ var (
 )
 
 func (s *shape) apply(stored *cdc.Changes) *shaped {
-	out := &shaped{Changes: &cdc.Changes{Table: s.table, Kinds: stored.Kinds, Origins: slices.Clone(stored.Origins)}, problems: map[int]problem{}}
+	out := &shaped{Changes: &cdc.Changes{Table: s.table, Kinds: stored.Kinds, Origins: stored.Origins}, problems: map[int]problem{}}
+	if slices.ContainsFunc(stored.Kinds, func(kind cdc.Kind) bool { return kind != cdc.Insert }) { // whose Old is yet to be set
+		out.Origins = slices.Clone(stored.Origins)
+	}
 	unchanged := map[int][]int{}
 	for _, partial := range stored.Partials {
 		for i, from := range s.from {

@@ -2,6 +2,10 @@
 //
 // The rows come ready made, as cdc.Stored, in splits that the job takes for partitions. As for files, the commit
 // log and the dead letters are in a local folder. Beside them is the pin, which says what version is read.
+//
+// A lake table (lake.go) gives the same rows in the same order each time. A StarRocks table does not. It is asked only
+// for what the job needs (starrocks.go, pushdown.go), and each tablet is fetched (tablets.go) into a local file
+// (spool.go, spools.go), from which it is handed over (tablets_read.go).
 package scan
 
 import (
@@ -31,20 +35,66 @@ type Table interface {
 	fmt.Stringer
 	// Pin chooses a version.
 	Pin(ctx context.Context) (*Pin, error)
-	// Read yields the messages of some ranges of splits, all of which have an end: each once, in order within its
-	// split, and at the same positions each time. A slice may be empty. An error ends the sequence.
-	Read(ctx context.Context, pin *Pin, ranges []cdc.Range) iter.Seq2[[]cdc.Message, error]
+	// Open asks no server. Without a state it is for a look, which writes nothing and needs only some of the rows.
+	Open(pin *Pin, state *State) (Snapshot, error)
 	Close()
 }
 
+// State is where a Snapshot may keep files.
+type State struct {
+	// Stem starts their paths.
+	Stem string
+	// ID differs for each commit log and pin. It consists of letters and digits.
+	ID string
+}
+
+// Snapshot is a version of a table. It is safe for concurrent use.
+type Snapshot interface {
+	// Read yields the messages of some ranges of splits, all of which have an end: each once, in order within its
+	// split, and at the same positions each time. A message may be a run. A slice may be empty. An error ends the sequence.
+	Read(ctx context.Context, ranges []cdc.Range) iter.Seq2[[]cdc.Message, error]
+}
+
+// fleeting is a Snapshot that can give a row again only until that is committed.
+type fleeting interface {
+	// Release says that a split is committed up to a position.
+	Release(split string, upTo cdc.Position) error
+	// Pack returns the properties of a dead letter, of which Unpack makes its message again.
+	Pack(*cdc.Message) (map[string]string, error)
+	Unpack(split *cdc.Partition, at cdc.Position, properties map[string]string) (*cdc.Message, error)
+	// Warnings is that of cdc.Source.
+	Warnings() []string
+	Close()
+}
+
+// startAfresh is a Table's or a Snapshot's error that a new job would not meet. It may end in another way out.
+type startAfresh struct{ error }
+
+func (e startAfresh) Unwrap() error { return e.error }
+
 // Pin is a version of a table. Its JSON form is a stored format.
 type Pin struct {
-	// Version means something only to the Table.
-	Version string `json:"version"`
+	// Version and Plan mean something only to the Table.
+	Version string          `json:"version"`
+	Plan    json.RawMessage `json:"plan,omitempty"`
 	// Splits are the names of topics' partitions or of files, or start with cdc.TableScheme.
 	Splits []string `json:"splits"`
 	// Gaps say what the table lacks of its history.
 	Gaps []string `json:"gaps,omitempty"`
+	// Notes tell a check how it is read.
+	Notes []string `json:"-"`
+}
+
+// opened is a pin with its snapshot.
+type opened struct {
+	*Pin
+	Snapshot
+}
+
+func (o *opened) close() {
+	if f, is := o.Snapshot.(fleeting); is {
+		f.Close()
+	}
 }
 
 // pinFile binds a pin to a commit log, and to the config's table.
@@ -69,19 +119,21 @@ type source struct {
 	table   Table
 	logPath string
 	logger  *slog.Logger
-	pin     atomic.Pointer[Pin]
+	// opened has no pin until the first Discover.
+	opened atomic.Pointer[opened]
 }
 
 // New returns the source of a job whose commit log is in a file. Closing it closes the table.
 func New(table Table, logPath string, logger *slog.Logger) cdc.Source {
-	return &source{Source: ingest.NewFiles(ingest.FileConfig{LogPath: logPath}), table: table, logPath: logPath, logger: logger}
+	s := &source{Source: ingest.NewFiles(ingest.FileConfig{LogPath: logPath}), table: table, logPath: logPath, logger: logger}
+	s.opened.Store(&opened{})
+	return s
 }
 
-func (s *source) pinPath() string {
-	return strings.TrimSuffix(s.logPath, filepath.Ext(s.logPath)) + ".pin"
-}
+func (s *source) stem() string    { return strings.TrimSuffix(s.logPath, filepath.Ext(s.logPath)) }
+func (s *source) pinPath() string { return s.stem() + ".pin" }
 
-// Discover pins a version for a new commit log, whose identity the splits take.
+// Discover pins a version for a new commit log, whose identity the splits take. Nobody may be reading.
 func (s *source) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Partition, error) {
 	var stored pinFile
 	content, err := os.ReadFile(s.pinPath())
@@ -101,13 +153,11 @@ func (s *source) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Par
 	} else if stored.Table != s.table.String() {
 		return nil, fault.Setupf("the job has begun to read %s, and the config now asks for %s; %s", stored.Table, s.table, s.howToStartAfresh())
 	}
-	if err := job.Check(ctx, "the job's file "+filepath.Base(s.pinPath()), fmt.Sprintf("%.8x", sha256.Sum256(content))); err != nil {
+	digest := fmt.Sprintf("%.8x", sha256.Sum256(content))
+	if err := job.Check(ctx, "the job's file "+filepath.Base(s.pinPath()), digest); err != nil {
 		return nil, err
-	}
-	if s.pin.Swap(&stored.Pin) == nil {
-		for _, gap := range stored.Gaps {
-			s.logger.Warn(gap)
-		}
+	} else if err := s.open(&stored.Pin, &State{Stem: s.stem(), ID: digest}); err != nil {
+		return nil, err
 	}
 	partitions, byTopic := partitionsOf(&stored.Pin, job.ID()), map[string][]*cdc.Partition{}
 	for _, partition := range partitions {
@@ -122,6 +172,27 @@ func (s *source) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Par
 		return nil, nil
 	}
 	return [][]*cdc.Partition{partitions}, nil
+}
+
+// open replaces the last term's snapshot, whose files another owner may have changed since.
+func (s *source) open(pin *Pin, state *State) error {
+	last := s.opened.Swap(&opened{Pin: pin})
+	if last.close(); last.Pin == nil {
+		for _, gap := range pin.Gaps {
+			s.logger.Warn(gap)
+		}
+	}
+	snapshot, err := s.table.Open(pin, state)
+	s.opened.Store(&opened{pin, snapshot})
+	return s.explain(err)
+}
+
+// explain adds the way out to a startAfresh.
+func (s *source) explain(err error) error {
+	if errors.As(err, new(startAfresh)) {
+		return fault.Setupf("%w; %s", err, s.howToStartAfresh())
+	}
+	return err
 }
 
 func (s *source) howToStartAfresh() string {
@@ -141,17 +212,13 @@ func writePin(path string, pin *pinFile) ([]byte, error) {
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	return content, errors.Join(folder.Sync(), folder.Close())
+	return content, syncFolderOf(path)
 }
 
 func partitionsOf(pin *Pin, identity string) (partitions []*cdc.Partition) {
 	for _, name := range pin.Splits {
 		p := &cdc.Partition{Name: name, Topic: name, Number: -1, Identity: identity, File: !strings.HasPrefix(name, "persistent://")}
-		if topic := cdc.TopicOf(name); !p.File && topic != name {
+		if topic := cdc.TopicOf(name); (!p.File || pin.Plan != nil) && topic != name {
 			p.Number, _ = strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
 			p.Topic = topic
 		}
@@ -169,22 +236,30 @@ func (s *source) Opens(_ context.Context, _ *cdc.Partition, at cdc.Position) (bo
 }
 
 func (s *source) Locate(_ context.Context, _ *cdc.Partition, start cdc.Start) (cdc.Position, error) {
-	if !start.Earliest() {
+	if _, is := s.opened.Load().Snapshot.(fleeting); is {
+		return cdc.Position{}, fault.Setupf("%s gives its rows in another order each time, so the job cannot go back; %s", s.table, s.howToStartAfresh())
+	} else if !start.Earliest() {
 		return cdc.Position{}, fault.Setupf("a table can only be read again from its start; use earliest")
 	}
 	return beforeAll, nil
 }
 
 func (s *source) Warnings() []string {
-	if pin := s.pin.Load(); pin != nil {
-		return pin.Gaps
+	now := s.opened.Load()
+	if f, is := now.Snapshot.(fleeting); is {
+		return f.Warnings()
+	} else if now.Pin != nil {
+		return now.Gaps
 	}
 	return nil
 }
 
-func (s *source) NewReader() cdc.Reader { return &reader{source: s, pin: s.pin.Load()} }
+func (s *source) NewReader() cdc.Reader {
+	return &reader{source: s, snapshot: s.opened.Load().Snapshot}
+}
 
 func (s *source) Close() error {
+	s.opened.Load().close()
 	s.table.Close()
 	return s.Source.Close()
 }
