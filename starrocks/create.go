@@ -114,14 +114,30 @@ func valueColumns(table *cdc.Table, keyed bool) (columns []targetColumn) {
 	return columns
 }
 
+// sortable are the types that StarRocks takes for a key as they are.
+var sortable = []cdc.TypeID{cdc.Boolean, cdc.TinyInt, cdc.SmallInt, cdc.Int, cdc.BigInt, cdc.LargeInt, cdc.String, cdc.Date, cdc.Timestamp, cdc.TimestampLTZ}
+
+// plainSortKey returns the column by which a new table of plain rows is sorted and distributed. One without any such
+// column needs the origin columns for that, like any other table without a key.
+func plainSortKey(table *cdc.Table) (column targetColumn, isPlain bool) {
+	i := slices.IndexFunc(table.Columns, func(c cdc.Column) bool { return slices.Contains(sortable, c.Type.ID) && !hasExpression(table, c.Name) })
+	if i < 0 || !table.PlainRows || len(table.Key) > 0 {
+		return column, false
+	}
+	return targetColumn{name: table.Columns[i].Name, columnType: typeFor(table.Columns[i].Type, true)}, true
+}
+
 // createStatement makes a primary-key table, or for a source without a key, an append-only one.
 func createStatement(database string, table *cdc.Table, properties map[string]string) string {
 	var columns []targetColumn
 	for _, i := range table.Key {
 		columns = append(columns, newColumn(table.Columns[i], true))
 	}
-	model, keyLength := "PRIMARY KEY", len(table.Key)
-	if keyLength == 0 {
+	model, keyLength, others := "PRIMARY KEY", len(table.Key), valueColumns(table, len(table.Key) > 0)
+	if sortKey, isPlain := plainSortKey(table); isPlain {
+		model, keyLength, columns = "DUPLICATE KEY", 1, []targetColumn{sortKey}
+		others = slices.DeleteFunc(others, func(c targetColumn) bool { return c.name == sortKey.name })
+	} else if keyLength == 0 {
 		model, keyLength = "DUPLICATE KEY", 2
 		for _, column := range originColumns {
 			columns = append(columns, targetColumn{name: column.Name, columnType: typeFor(column.Type, false), notNull: true})
@@ -136,7 +152,7 @@ func createStatement(database string, table *cdc.Table, properties map[string]st
 	}
 	values := map[string]string{
 		"{database}": quote(database), "{table}": quote(table.Name), "{model}": model, "{key}": strings.Join(key, ", "),
-		"{columns}": definitions(append(columns, valueColumns(table, len(table.Key) > 0)...)),
+		"{columns}": definitions(append(columns, others...)),
 	}
 	if len(pairs) > 0 {
 		values["{properties}"] = "PROPERTIES (" + strings.Join(pairs, ", ") + ")"

@@ -64,3 +64,13 @@ func TestTableWithoutPrimaryKeyTakesPlainRows(t *testing.T) {
 		c.wantNothingOpen()
 	}
 }
+
+func TestAMissingTableOfPlainRowsHasOnlyTheSourcesColumns(t *testing.T) {
+	c := start(t, quickAlters)
+	table := newTable(t, "weight DOUBLE, name VARCHAR(2), id INT", cdc.Policy{PlainRows: true})
+	c.apply(table, `+I "weight":1.5,"name":"longer than declared","id":1`, `+I "id":2`, `+I "id":2`)
+	c.wantRows("t", "id name weight", "1|longer than declared|1.5", "2|NULL|NULL", "2|NULL|NULL")
+	if rows, _ := c.Rows("shop", "t"); len(rows[0]) != 3 {
+		t.Errorf("a row has the columns %v", rows[0])
+	}
+}

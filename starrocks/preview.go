@@ -73,6 +73,8 @@ func (p *preview) planCreation() []alteration {
 	created := &target{model: "DUP_KEYS", columns: []targetColumn{{name: kindColumn, columnType: longText}}}
 	if len(p.Table.Key) > 0 {
 		created = p.withSourceKey(&target{})
+	} else if _, isPlain := plainSortKey(p.Table); isPlain {
+		created.columns = nil
 	}
 	created.columns = append(created.columns, valueColumns(p.Table, len(p.Table.Key) > 0)...)
 	created = p.mended(created)

@@ -39,6 +39,8 @@ func converts(from, to cdc.Type) bool {
 func convert(values arrow.Array, from, to cdc.Type, blame func(row int, err error)) arrow.Array {
 	if from.Equal(to) {
 		return values
+	} else if values.Len() == 0 {
+		return array.MakeArrayOfNull(memory.DefaultAllocator, to.Arrow(), 0)
 	}
 	var pieces []arrow.Array
 	for start, end := 0, values.Len(); start < values.Len(); {

@@ -66,6 +66,7 @@ func (d *decoder) Decode(m *cdc.Message) (err error) {
 	for n, part := range m.Stored {
 		for row := part.From; row < part.To; row++ {
 			if err := d.add(m, part, row, n > 0 || row > part.From); err != nil {
+				delete(d.retracted, m.Partition) // a -U that is refused takes no row away
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type reader struct {
 	given  cdc.Message
 	latest *cdc.Range
 	ended  bool
+	// failure stays, lest the end of a sequence that has failed pass for the end of the rows.
+	failure error
 }
 
 func (r *reader) Add(ctx context.Context, stretch cdc.Range) error {
@@ -91,8 +94,8 @@ func (r *reader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Message, 
 
 func (r *reader) fill(ctx context.Context) error {
 	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
+	case r.failure != nil || ctx.Err() != nil:
+		return cmp.Or(r.failure, ctx.Err())
 	case len(r.ranges) == 0 && r.hadFinished:
 		r.source.logger.Warn(fmt.Sprintf("an earlier run has read all of %s; %s", r.source.table, r.source.howToStartAfresh()))
 		return io.EOF
@@ -103,8 +106,10 @@ func (r *reader) fill(ctx context.Context) error {
 	}
 	defer pulse.Wait(ctx)()
 	messages, err, more := r.next()
-	if r.unread, r.ended = messages, !more; more {
-		return r.source.explain(err)
+	if r.failure = cmp.Or(r.source.explain(err), ctx.Err()); r.failure != nil {
+		return r.failure
+	} else if r.unread, r.ended = messages, !more; more {
+		return nil
 	}
 	// A last message has the job record that a split is done, which spares a later run the table.
 	for _, stretch := range r.ranges {

@@ -38,7 +38,9 @@ type sink struct {
 }
 
 // sourceConnectors has the connectors that can be read, by Flink's names.
-var sourceConnectors = map[string]func(*use) source{"pulsar": pulsarSource, "upsert-pulsar": upsertPulsarSource, "filesystem": filesystemSource, "iceberg": icebergSource}
+var sourceConnectors = map[string]func(*use) source{
+	"pulsar": pulsarSource, "upsert-pulsar": upsertPulsarSource, "filesystem": filesystemSource, "iceberg": icebergSource, "starrocks": starRocksSource,
+}
 
 // sinkConnectors has those that can be written.
 var sinkConnectors = map[string]func(*use) sink{

@@ -195,8 +195,6 @@ func adviceOnConnector(name string, possible []string) string {
 	switch closest := translate.Closest(name, possible); {
 	case closest != "":
 		return "did you mean " + closest + "?"
-	case name == "starrocks":
-		return "sidereal cannot scan StarRocks yet; keep this job in Flink"
 	case strings.HasSuffix(name, "-cdc"):
 		return "have Debezium publish the database's changes to Pulsar, and read them with the connector pulsar"
 	}

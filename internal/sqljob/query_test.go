@@ -74,7 +74,6 @@ func TestFaultyInsertsAreRefusedAtTheirPlace(t *testing.T) {
 		"INSERT INTO raw SELECT id, note FROM orders":                                                                             "@raw…takes only inserts…orders has updates…PRIMARY KEY",
 		"INSERT OVERWRITE raw SELECT id, note FROM events":                                                                        "@OVERWRITE…never empties",
 		"INSERT INTO raw PARTITION (v = 'a') SELECT id FROM events":                                                               "@PARTITION…one more column",
-		"INSERT INTO raw SELECT id, v FROM sr":                                                                                    "'connector'…cannot scan StarRocks",
 		"INSERT INTO raw SELECT id, note FROM events UNION ALL SELECT id FROM events":                                             "@SELECT…has 1 columns",
 		"INSERT INTO raw SELECT id, note FROM events UNION ALL SELECT note, note FROM events":                                     "@SELECT…is STRING here, and BIGINT before",
 		"INSERT INTO raw SELECT id, u FROM (SELECT id, UUID() u FROM events) WHERE u > '8'":                                       "@UUID…more than once",

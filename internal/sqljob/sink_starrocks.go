@@ -15,20 +15,7 @@ import (
 func starRocksSink(u *use) sink {
 	const section = "sinks.starrocks."
 	o, d := u.options, u.draft
-	loadURL := o.Take("load-url").Required("localhost:8030")
-	var loadURLs []string
-	for _, address := range loadURL.List(";,") {
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		loadURLs = append(loadURLs, address)
-	}
-	d.SetList(section+"load_url", loadURLs, loadURL)
-	readJDBCURL(d, o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030"))
-	d.Set(section+"user", o.Take("username").Required("root"))
-	d.Set(section+"password", o.Take("password"))
-	d.Set(section+"database", o.Take("database-name").Required("shop"))
-	name := o.Take("table-name").Required("orders").Text("")
+	name := starRocksTable(u, section, "load-url")
 	d.SetText("tables.fixed_target", "true", translate.Option{})
 	d.SetText("tables.plain_rows", "true", translate.Option{})
 	if u.partitionedBy != nil {
@@ -46,15 +33,33 @@ func starRocksSink(u *use) sink {
 	o.NoEffect("it tunes the connector's own workings", "sink.version", "sink.use.new-sink-api", "sink.parallelism", "sink.io.thread-count", "sink.chunk-limit",
 		"sink.scan-frequency.ms", "sink.metric.histogram-window-size", "sink.wrap-json-as-array", "sink.merge-commit.*", "sink.transaction.multi-table.*")
 	o.NoEffect("--redact-values keeps rows out of the log", "sink.sanitize-error-log")
-	o.NoEffect("it is for when the table is read", "scan-url", "scan.*", "lookup.*")
 	o.Refuse("sidereal drops no row; remove this, or write to the connector print", "sink.blackhole")
 	return sink{name: name}
+}
+
+// starRocksTable reads the options that both roles have, and returns the table's name.
+func starRocksTable(u *use, section, urlOption string) string {
+	o, d := u.options, u.draft
+	loadURL := o.Take(urlOption).Required("localhost:8030")
+	var loadURLs []string
+	for _, address := range loadURL.List(";,") {
+		if !strings.Contains(address, "://") {
+			address = "http://" + address
+		}
+		loadURLs = append(loadURLs, address)
+	}
+	d.SetList(section+"load_url", loadURLs, loadURL)
+	readJDBCURL(d, section, o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030"))
+	d.Set(section+"user", o.Take("username").Required("root"))
+	d.Set(section+"password", o.Take("password"))
+	d.Set(section+"database", o.Take("database-name").Required("shop"))
+	return o.Take("table-name").Required("orders").Text("")
 }
 
 var jdbcSyntax = regexp.MustCompile(`^(?i:jdbc:(?:mysql|mariadb|starrocks)(?::(?:loadbalance|replication|sequential))?://)([^/?]+)[^?]*(?:\?(.*))?$`)
 
 // readJDBCURL never repeats the URL, whose parameters may hold a password.
-func readJDBCURL(d *translate.Draft, option translate.Option) {
+func readJDBCURL(d *translate.Draft, section string, option translate.Option) {
 	parts := jdbcSyntax.FindStringSubmatch(option.Text(""))
 	if parts == nil {
 		option.Fail("this is no URL for MySQL's protocol; write it as in jdbc:mysql://localhost:9030")
@@ -66,10 +71,10 @@ func readJDBCURL(d *translate.Draft, option translate.Option) {
 			hosts[i] += ":3306"
 		}
 	}
-	d.SetList("sinks.starrocks.query_url", hosts, option)
+	d.SetList(section+"query_url", hosts, option)
 	parameters, _ := url.ParseQuery(strings.ToLower(parts[2])) // the others concern only Java's driver
 	if mode := parameters.Get("sslmode"); mode == "required" || strings.HasPrefix(mode, "verify") || mode == "" && parameters.Get("requiressl") == "true" {
-		d.SetText("sinks.starrocks.query_tls", "true", option)
+		d.SetText(section+"query_tls", "true", option)
 	}
 }
 
