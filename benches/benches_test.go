@@ -196,7 +196,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 
 func TestPeakRSSIsTheChildsOwn(t *testing.T) {
 	h := &harness{Rig: &rig.Rig{Servers: &testbed.Servers{}, Folder: t.TempDir()}}
-	if err := h.buildProgram("meter"); err != nil {
+	if err := h.BuildProgram("meter"); err != nil {
 		t.Fatal(err)
 	}
 	ballast := bytes.Repeat([]byte{1}, 200*mebibyte)

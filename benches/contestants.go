@@ -47,7 +47,7 @@ var contestants = []contestant{
 func (h *harness) drainToNowhere(ctx context.Context, b backlog, runName string) (usage, error) {
 	var printed strings.Builder
 	cost, err := h.measure(ctx, &printed, slices.Concat([]string{
-		h.program("floor"), "-url", h.Servers.PulsarURL, "-topic", b.topic.Name,
+		h.Program("floor"), "-url", h.Servers.PulsarURL, "-topic", b.topic.Name,
 		"-subscription", runName, "-count", strconv.FormatInt(b.events(), 10),
 	}, h.floorFlags)...)
 	if err != nil {

@@ -29,7 +29,7 @@ func run(ctx context.Context, s settings, progress io.Writer) (results *report, 
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	fmt.Fprintln(progress, "Building the contestants")
-	if err := errors.Join(h.buildProgram("meter"), h.buildProgram("floor"), h.Build(ctx)); err != nil {
+	if err := errors.Join(h.BuildProgram("meter"), h.BuildProgram("floor"), h.Build(ctx)); err != nil {
 		return nil, err
 	}
 
