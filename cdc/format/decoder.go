@@ -46,7 +46,7 @@ type decoder struct {
 	// At most one of rewrite and transcoder is set.
 	rewrite                rewriter
 	transcoder             *avro.Transcoder
-	rewritten              cdc.Message
+	keyless, rewritten     cdc.Message
 	wantsAvro, takesArrays bool
 }
 
@@ -54,7 +54,11 @@ func (d *decoder) Pending() cdc.Size     { return d.assembler.Pending() }
 func (d *decoder) Flush() []*cdc.Changes { return d.assembler.Flush() }
 
 func (d *decoder) Decode(m *cdc.Message) error {
-	d.assembler.Begin(m)
+	if d.assembler.Begin(m); m.Partition.File && d.assembler.Key != nil {
+		// The key holds only the columns of the file's folders, which no format may take for the table's key.
+		d.keyless, m = *m, &d.keyless
+		m.Key = nil
+	}
 	err := d.read(m)
 	if err != nil && !stopsTopic(err) {
 		err = d.readWithControls(m, err)
@@ -108,7 +112,10 @@ func (d *decoder) read(m *cdc.Message) (err error) {
 			return err
 		}
 		d.rewritten, m = *m, &d.rewritten
-		if m.Schema = nil; len(m.Value) > 0 || !d.wantsAvro {
+		if !m.Partition.File || !d.wantsAvro { // an Avro file has its writer's schema
+			m.Schema = nil
+		}
+		if len(m.Value) > 0 || !d.wantsAvro {
 			err = d.rewrite(m, source)
 		}
 		if err != nil {

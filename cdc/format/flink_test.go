@@ -115,3 +115,65 @@ func TestFlinksReadingsTakeAllOfAMessageOrNothing(t *testing.T) {
 		}
 	}
 }
+
+// inFolder has a stream read a file whose folder gives the column day.
+func inFolder(t *testing.T, config format.Config, route cdc.Route) *stream {
+	config.Key = &format.Config{Name: "json", Fields: []string{"day"}}
+	s := configured(t, config, route)
+	s.partition.File = true
+	return s
+}
+
+func TestAFoldersColumnsAreNotTheTablesKey(t *testing.T) {
+	route := existing(t, declare(t, "id INT, day STRING"), "id INT, day STRING", 0)
+	for name, message := range map[string]string{"debezium-json": insert(`{"id":1}`), "auto": insert(`{"id":1}`), "debezium-flattened": `{"id":1}`} {
+		s := inFolder(t, format.Config{Name: name}, route)
+		s.acceptKeyed(`{"day":"mon"}`, message)
+		if changes := s.Flush()[0]; !slices.Equal(changes.Table.Key, []int{0}) || changes.Record.Column(1).ValueStr(0) != "mon" {
+			t.Errorf("%s: the key is %v, and the day %v", name, changes.Table.Key, changes.Record.Column(1))
+		}
+	}
+}
+
+func TestCSVHasNoFieldsForTheKeysColumns(t *testing.T) {
+	for _, c := range []struct{ values, text string }{{format.Exact, "1,a"}, {format.Exact, "note,id\na,1"}, {format.Flink, "1,a"}} {
+		s := inFolder(t, format.Config{Name: "csv", Values: c.values}, declare(t, "id INT, DAY STRING, note STRING"))
+		s.acceptKeyed(`{"day":"mon"}`, c.text)
+		s.expect(`shop +I {"id":1,"DAY":"mon","note":"a"}`)
+	}
+	onlyKey := format.Config{Name: "csv", Key: &format.Config{Name: "json", Fields: []string{"day"}}}
+	configured(t, onlyKey, declare(t, "day STRING")).refuseKeyed(`{"day":"mon"}`, "a", "there are 0 columns")
+}
+
+func TestAnAvroFileIsReadByItsOwnSchema(t *testing.T) {
+	const record = `{"type":"record","name":"r","fields":[{"name":"id","type":"int"}]}`
+	s := configured(t, format.Config{Name: "avro", AvroSchema: record, Values: format.FlinkLossy}, declare(t, "id INT"))
+	s.partition.File = true
+	block := &cdc.WireSchema{Value: []byte(`{"type":"array","items":` + record + `}`), ValueForm: cdc.WireForm{Avro: true}}
+	must(t, s.send(cdc.Message{Value: []byte{4, 14, 16, 0}, Schema: block}))
+	s.expect(`shop +I {"id":7}`, `shop +I {"id":8}`)
+}
+
+func TestTheLastFieldOfACSVRowIsCutOnlyIfLossy(t *testing.T) {
+	route := declare(t, "r ROW<n INT, s STRING>")
+	configured(t, format.Config{Name: "csv", Values: format.Flink}, route).refuse("1;x;y", "it has 3 fields", "its ROW has 2")
+	s := configured(t, format.Config{Name: "csv", Values: format.FlinkLossy}, route)
+	s.accept("1;x;y")
+	s.expect(`orders +I {"r":{"n":1,"s":"x"}}`)
+}
+
+func TestABackslashBeforeABareControlIsNoJSON(t *testing.T) {
+	s := configured(t, format.Config{Name: "json", Values: format.Flink}, declare(t, "s STRING"))
+	s.refuse("{\"s\":\"a\\\tb\"}")
+	s.accept("{\"s\":\"a\\\\\tb\"}")
+	s.expect(`orders +I {"s":"a\\\tb"}`)
+}
+
+func TestARawTextFileMayStartWithAByteOrderMark(t *testing.T) {
+	for column, want := range map[string][2]string{"v STRING": {"a", "\uFEFFb"}, "v BYTES": {"77u/YQ==", "77u/Yg=="}} {
+		s := streamOf(t, "raw", declare(t, column))
+		s.partition.File = true
+		s.accept("\uFEFFa", "\uFEFFb")
+		s.expect(`shop +I {"v":"`+want[0]+`"}`, `shop +I {"v":"`+want[1]+`"}`)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -44,6 +43,8 @@ func (c *Config) newRewriter(others []string) rewriter {
 				m.Value = nil
 			} else if m.Value == nil {
 				m.Value = []byte{}
+			} else if isText := columns[0].Type.ID == cdc.String || columns[0].Type.ID == cdc.JSON; isText && charset == nil && m.Partition.File && m.Position.Entry == 1 {
+				m.Value = bytes.TrimPrefix(m.Value, []byte("\uFEFF"))
 			}
 			m.Value, err = w.Rewrite(m.Value, columns[0])
 			return err
@@ -62,7 +63,7 @@ func (c *Config) newRewriter(others []string) rewriter {
 	case c.AvroSchema != "":
 		schema, transcoder := &cdc.WireSchema{Value: []byte(c.AvroSchema), ValueForm: cdc.WireForm{Avro: true}}, c.newTranscoder()
 		return func(m *cdc.Message, _ *assemble.Source) error {
-			m.Schema = schema
+			m.Schema = cmp.Or(m.Schema, schema)
 			if err := transcodeValue(transcoder, m); err != nil {
 				return fmt.Errorf("%w; that is `avro_schema`, or in SQL the table's columns, which must be the writer's fields, in order and with their NOT NULL", err)
 			}
@@ -118,9 +119,7 @@ func (c *fieldCache) of(source *assemble.Source) []cdc.Column {
 		c.fields = append(c.fields, field)
 	}
 	if names == nil {
-		c.fields = slices.DeleteFunc(slices.Clone(source.Columns), func(column cdc.Column) bool {
-			return slices.ContainsFunc(c.others, func(name string) bool { return strings.EqualFold(name, column.Name) })
-		})
+		c.fields = source.ColumnsBut(c.others)
 	}
 	return c.fields
 }
@@ -217,7 +216,7 @@ func escapeControls(text []byte) []byte {
 	var escaped []byte
 	inString, afterBackslash, found := false, false, false
 	for _, c := range bytes.TrimSpace(text) {
-		if inString && c < ' ' {
+		if inString && c < ' ' && !afterBackslash {
 			escaped, found = fmt.Appendf(escaped, `\u%04x`, c), true
 		} else {
 			escaped = append(escaped, c)

@@ -3,6 +3,7 @@ package assemble
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"sidereal/cdc"
 	"sidereal/cdc/internal/jsonvalue"
@@ -26,6 +27,14 @@ type KeyColumns struct {
 	Flink *jsonvalue.Flink
 	// Read returns a message whose value is the key as a JSON object.
 	Read func(*cdc.Message, *Source) (*cdc.Message, error)
+}
+
+// ColumnsBut returns the declared columns without some, such as the KeyColumns. It is nil only if none are declared.
+func (s *Source) ColumnsBut(names []string) []cdc.Column {
+	if len(names) == 0 {
+		return s.Columns
+	}
+	return slices.DeleteFunc(slices.Clone(s.Columns), func(column cdc.Column) bool { return hasName(names, column.Name) })
 }
 
 // Begin notes the message as the source gave it, before any rewriting.

@@ -137,11 +137,15 @@ func (f *format) sniff(text []byte, source *assemble.Source) (dialect, error) {
 	if f.Delimiter != 0 {
 		delimiters = []rune{f.Delimiter}
 	}
+	columns := source.Columns
+	if f.Key != nil {
+		columns = source.ColumnsBut(f.Key.Names)
+	}
 	var fitting []dialect
 	var fallback dialect
 	for i, delimiter := range delimiters {
 		record, err := f.records(text, delimiter).Read()
-		d := f.interpret(record, delimiter, source)
+		d := f.interpret(record, delimiter, source, columns)
 		if i == 0 || d.named > fallback.named {
 			fallback = d
 		}
@@ -156,28 +160,28 @@ func (f *format) sniff(text []byte, source *assemble.Source) (dialect, error) {
 	case len(fitting) == 1:
 		fallback = fitting[0]
 	}
-	return fallback, checkNames(fallback, source.Columns, f.Header == nil)
+	return fallback, checkNames(fallback, columns, f.Header == nil)
 }
 
 // interpret takes a record for a header if nothing else names the columns, or if it has all the declared ones.
-func (f *format) interpret(record []string, delimiter rune, source *assemble.Source) dialect {
+func (f *format) interpret(record []string, delimiter rune, source *assemble.Source, columns []cdc.Column) dialect {
 	d := dialect{delimiter: delimiter}
 	for _, name := range record {
 		d.names = append(d.names, source.Renamed(strings.TrimSpace(name)))
 	}
-	for _, column := range source.Columns {
+	for _, column := range columns {
 		if slices.ContainsFunc(d.names, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
 			d.named++
 		} else if d.unnamed == "" {
 			d.unnamed = column.Name
 		}
 	}
-	if d.hasHeader = d.unnamed == ""; f.Header != nil {
+	if d.hasHeader = columns == nil || d.named > 0 && d.unnamed == ""; f.Header != nil {
 		d.hasHeader = *f.Header
 	}
 	if !d.hasHeader {
 		d.names = nil
-		for _, column := range source.Columns {
+		for _, column := range columns {
 			d.names = append(d.names, column.Name)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // Rewriter makes JSON rows of records. It is not safe for concurrent use.
 type Rewriter struct {
 	Dialect
-	// Lossy leaves an empty BOOLEAN to its reader, and Pads gives NULL for the fields that a record lacks.
+	// Lossy leaves an empty BOOLEAN to its reader, and drops the parts that a ROW has no fields for. Pads gives NULL
+	// for the fields that a record lacks.
 	Lossy, Pads bool
 	record      record
 	out         []byte
@@ -80,7 +81,7 @@ func (w *Rewriter) appendValue(out []byte, t cdc.Type, text []byte) (_ []byte, e
 		parts = bytes.Split(text, []byte(w.ArrayDelimiter))
 	}
 	if t.ID == cdc.Row {
-		if len(parts) < len(t.Fields) && !w.Pads {
+		if len(parts) < len(t.Fields) && !w.Pads || len(parts) > len(t.Fields) && !w.Lossy {
 			return out, fmt.Errorf("it has %d fields, split at %q, but its ROW has %d", len(parts), w.ArrayDelimiter, len(t.Fields))
 		}
 		return w.appendObject(out, t.Fields[:min(len(parts), len(t.Fields))], func(i int) []byte { return parts[i] })
