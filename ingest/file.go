@@ -149,6 +149,7 @@ func (r *fileReader) open(stretch cdc.Range) (err error) {
 func (r *fileReader) openFile(partition *cdc.Partition) (err error) {
 	r.message = cdc.Message{Partition: partition}
 	var input io.Reader = os.Stdin
+	fill := func(input io.Reader) io.Reader { return input } // a pipe's messages are not held back
 	if partition.Name != "-" || r.Folder != "" {
 		path := r.locate(partition.Name)
 		if r.file, err = os.Open(path); err != nil {
@@ -164,18 +165,20 @@ func (r *fileReader) openFile(partition *cdc.Partition) (err error) {
 		}
 		if input, err = decompressed(r.file); err != nil {
 			return err
+		} else if info.Mode().IsRegular() {
+			fill = func(input io.Reader) io.Reader { return &filling{input: input} }
 		}
 	}
-	buffered := bufio.NewReader(input)
+	buffered := bufio.NewReader(fill(input))
 	if start, _ := buffered.Peek(len(avroMagic)); string(start) == avroMagic && !r.Framing.Binary { // a failure comes back with the first read
 		if r.blocks, err = openAvroFile(buffered); err != nil {
-			return fault.Setupf("file %s: cannot read its Avro header: %w", partition.Name, err)
+			return fault.Setupf("file %s: cannot read its Avro header: %w", partition.Name, unexpected(err))
 		}
 		r.message.Schema = r.blocks.schema
 		return nil
 	}
 	if input = buffered; !r.Framing.Binary {
-		input = textfile.UTF8(input)
+		input = fill(textfile.UTF8(input))
 	}
 	r.lines = bufio.NewScanner(input)
 	r.lines.Buffer(make([]byte, 0, 64<<10), maxMessageBytes)

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -52,6 +53,9 @@ func (c *FileConfig) appendFiles(files []string, path string) ([]string, error) 
 	case err != nil:
 		return nil, err
 	case info.Mode().IsRegular() && (c.Pattern == nil || c.Pattern.MatchString(c.locate(path))):
+		if !utf8.ValidString(path) {
+			return nil, fmt.Errorf("the name of file %q is not UTF-8, so the commit log cannot hold it; rename it", path)
+		}
 		return append(files, path), nil
 	case !info.IsDir():
 		return files, nil
@@ -132,7 +136,32 @@ func decompressed(file *os.File) (io.Reader, error) {
 		err = errors.New("xz is not read; unpack the file, or pack it with gzip, bzip2 or zstd")
 	}
 	if err != nil {
-		return nil, fault.Setup(fmt.Errorf("file %s: %w", file.Name(), err))
+		return nil, fault.Setupf("file %s: %w", file.Name(), unexpected(err))
 	}
 	return content, nil
+}
+
+// unexpected keeps the end of a header from passing for the end of all files.
+func unexpected(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// filling fills each buffer that it is given, as a bufio.Scanner looks at an unfinished message anew after each read.
+// It also repeats its error, which a bufio.Reader forgets after a Peek.
+type filling struct {
+	input io.Reader
+	err   error
+}
+
+func (f *filling) Read(buffer []byte) (total int, err error) {
+	for n := 0; total < len(buffer) && f.err == nil; total += n {
+		n, f.err = f.input.Read(buffer[total:])
+	}
+	if total > 0 {
+		return total, nil
+	}
+	return 0, f.err
 }

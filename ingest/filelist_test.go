@@ -18,6 +18,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/cdc/format"
+	"sidereal/internal/fault"
 )
 
 // readFolder returns each message of some files as "name:line key value", and last the error that ended the reading.
@@ -40,6 +41,9 @@ func readFolder(t *testing.T, config FileConfig, files map[string]string) (read 
 		if m, err = reader.Next(t.Context(), nil); err == nil {
 			read = append(read, fmt.Sprintf("%s:%d %s %s", m.Partition.Name, m.Position.Entry, m.Key, m.Value))
 		}
+	}
+	if errors.Is(err, io.EOF) && fault.IsSetup(err) {
+		t.Errorf("a caller would take %q for the end of the files", err)
 	}
 	return append(read, strings.ReplaceAll(err.Error(), config.Folder+"/", ""))
 }
@@ -77,7 +81,12 @@ func newZstdWriter(w io.Writer) *zstd.Encoder {
 	return encoder
 }
 
+// bzipped is the line e. Go's library only reads that format.
+const bzipped = "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\x26\x1a\xf7\x4b\x00\x00\x00\xc1\x00\x00\x10\x02\x00\x20\x00\x21\x00\x82\xb1\x77\x24\x53\x85\x09\x02\x61\xaf\x74\xb0"
+
 func TestCompressedFiles(t *testing.T) {
+	wantRead(t, readFolder(t, FileConfig{}, map[string]string{"e.bz2": bzipped + bzipped, "f.bz2": "plain"}),
+		"e.bz2:1  e", "e.bz2:2  e", "file f.bz2: bzip2 data invalid: bad magic value")
 	wantRead(t, readFolder(t, FileConfig{}, map[string]string{
 		"a.GZ": pack(t, gzip.NewWriter, "\uFEFFa\r\n"), "b.deflate": pack(t, zlib.NewWriter, "b"), "c.zst": pack(t, newZstdWriter, "c"), "d.xz": "",
 	}), "a.GZ:1  a", "b.deflate:1  b", "c.zst:1  c", "file d.xz: xz is not read; unpack the file, or pack it with gzip, bzip2 or zstd")
@@ -89,6 +98,7 @@ func TestNoPartOfALineIsReadFromAFileThatIsCutShort(t *testing.T) {
 	for _, config := range []FileConfig{{CSV: true}, {Framing: format.Config{Name: "csv", Values: format.Flink}.Framing()}} {
 		wantRead(t, readFolder(t, config, map[string]string{"a.gz": whole[:strings.Index(whole, "456")]}), "file a.gz: unexpected EOF")
 	}
+	wantRead(t, readFolder(t, FileConfig{}, map[string]string{"a.gz": ""}), "file a.gz: unexpected EOF")
 }
 
 func TestFlinksRecordsAreCountedInLines(t *testing.T) {
@@ -117,5 +127,26 @@ func TestDamagedAvroFilesAreRefused(t *testing.T) {
 		if got := readFolder(t, FileConfig{}, map[string]string{"f": content}); !strings.Contains(got[0], want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestANameThatTheCommitLogCannotHoldIsRefused(t *testing.T) {
+	wantRead(t, readFolder(t, FileConfig{}, map[string]string{"gr\xf6\xdfe": "a"}),
+		`the name of file "gr\xf6\xdfe" is not UTF-8, so the commit log cannot hold it; rename it`)
+}
+
+// Unpacking and UTF-16 give a few KiB at a time, and each look at a record starts from its first byte.
+func TestALongRecordIsNotScannedOverAndOver(t *testing.T) {
+	record := `"` + strings.Repeat("x\n", 1<<20)
+	scanned, split := 0, format.Config{Name: "csv", Values: format.Flink}.Framing().Split()
+	config := FileConfig{Framing: cdc.Framing{Split: func() func([]byte, bool) (int, []byte, error) {
+		return func(data []byte, atEOF bool) (int, []byte, error) {
+			scanned += len(data)
+			return split(data, atEOF)
+		}
+	}}}
+	got := readFolder(t, config, map[string]string{"a.gz": pack(t, gzip.NewWriter, record)})
+	if len(got) != 2 || !strings.HasSuffix(got[0], record) || scanned > 8*len(record) {
+		t.Errorf("%d bytes were scanned for a record of %d: %.40q", scanned, len(record), got)
 	}
 }
