@@ -188,6 +188,9 @@ func (h *handshakes) judge(used permission, err error) error {
 		h.permitted.Store(used, nil)
 	} else if _, honoured := h.permitted.Load(used); honoured && isDenial(err) {
 		return fault.Passing(fmt.Errorf("%w; if this lasts, grant the role %s on the topic again", err, used.action))
+	} else if listener := h.credentials.ListenerName; listener != "" && strings.Contains(err.Error(), "ServiceNotReady") {
+		// The client drops the broker's words, and one that is starting gives the same code.
+		return fmt.Errorf("%w; if this lasts, the brokers advertise no listener %q, so correct `%s.listener_name`", err, listener, h.credentials.section())
 	}
 	return err
 }

@@ -50,6 +50,8 @@ type Outlet struct {
 	end   context.CancelCauseFunc
 	// using keeps Close from a producer that is being given a message, on which the client would panic.
 	using sync.Mutex
+	// refusal is the latest answer of a broker that did not store a message, if it came during the last Send and that failed.
+	refusal atomic.Pointer[string]
 }
 
 var (
@@ -147,7 +149,7 @@ func (p *Publisher) CheckSize(payload, key int, properties map[string]string) er
 
 // Send returns once the broker has stored all the messages, in their order on each partition. After an error any of
 // them may be stored, their bytes may still be in use, and the outlet no longer works.
-func (o *Outlet) Send(ctx context.Context, messages []Outgoing) error {
+func (o *Outlet) Send(ctx context.Context, messages []Outgoing) (err error) {
 	defer pulse.Wait(ctx)()
 	defer context.AfterFunc(ctx, func() { o.end(ctx.Err()) })()
 	defer time.AfterFunc(2*operationTimeout, func() { o.end(errNoReceipt) }).Stop()
@@ -157,7 +159,11 @@ func (o *Outlet) Send(ctx context.Context, messages []Outgoing) error {
 		return o.failure(ctx)
 	}
 	o.publisher.heard.sending.Store(o, nil)
-	defer o.publisher.heard.sending.Delete(o)
+	defer func() {
+		if o.publisher.heard.sending.Delete(o); err == nil {
+			o.refusal.Store(nil) // it was another's
+		}
+	}()
 	var awaited atomic.Int64
 	awaited.Store(int64(len(messages)))
 	stored := make(chan struct{})
@@ -203,7 +209,7 @@ func (o *Outlet) failure(ctx context.Context) error {
 	} else if errors.Is(err, context.Canceled) {
 		err = pulsar.ErrProducerClosed // the term in which it was opened is over
 	}
-	if refusal := o.publisher.heard.refusal.Swap(nil); refusal != nil && strings.HasPrefix(*refusal, "NotAllowedError") {
+	if refusal := o.refusal.Load(); refusal != nil && strings.HasPrefix(*refusal, "NotAllowedError") {
 		return fault.Setupf("Pulsar refuses a message to %s (%s); raise the topic's own limit on a message's size or delay", o.topics, *refusal)
 	} else if refusal != nil {
 		err = fmt.Errorf("%w, after the broker said %s", err, *refusal)

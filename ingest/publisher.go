@@ -181,8 +181,6 @@ const defaultMaxMessageBytes = 5 << 20
 type brokerNews struct {
 	// maxBytes is the limit of the broker that was last connected to.
 	maxBytes atomic.Int64
-	// refusal is the latest answer of a broker that did not store a message.
-	refusal atomic.Pointer[string]
 	// sending holds the outlets that wait for receipts.
 	sending sync.Map
 }
@@ -190,9 +188,9 @@ type brokerNews struct {
 // refused notes a broker's answer. The client does not say whose message it was, and fails none. So unless just one
 // outlet waits, the one that is meant finds out by its time limit.
 func (n *brokerNews) refused(answer string) {
-	n.refusal.Store(&answer)
 	var waiting []*Outlet
 	for outlet := range n.sending.Range {
+		outlet.(*Outlet).refusal.Store(&answer)
 		waiting = append(waiting, outlet.(*Outlet))
 	}
 	if len(waiting) == 1 {

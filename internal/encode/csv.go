@@ -59,13 +59,19 @@ func bindCSV(e *Encoder) rowWriter {
 		fields[i] = celltext.OrNull(e.values[i], o.Null, o.field(column.Type, e.values[i], e.refuser(i)))
 	}
 	return func(dst []byte, row int, _ cdc.Kind) []byte {
+		start := len(dst)
 		for i, field := range fields {
 			if i > 0 {
 				dst = utf8.AppendRune(dst, o.Delimiter)
 			}
 			dst = field(dst, row)
 		}
-		return dst
+		if len(fields) != 1 || len(dst) > start {
+			return dst
+		} else if o.NoQuotes {
+			e.refuser(0)("the only field is empty, so a reader would find no row; allow quotes")
+		}
+		return utf8.AppendRune(utf8.AppendRune(dst, o.Quote), o.Quote) // where Flink writes nothing, and cannot read that
 	}
 }
 
@@ -152,6 +158,8 @@ func (o CSV) text(t cdc.Type, column arrow.Array, fail refuse) appender {
 func (o CSV) appendQuoted(dst, text []byte, fail refuse) []byte {
 	if o.NoQuotes && bytes.ContainsFunc(text, func(r rune) bool { return r == o.Delimiter || r == '\n' || r == '\r' }) {
 		fail("the value %.80q holds the delimiter or a line break, so a reader would cut it; allow quotes", secret.Value(text))
+	} else if o.NoQuotes && o.Escape != 0 && bytes.ContainsRune(text, o.Escape) {
+		fail("the value %.80q holds the escape character, which a reader would drop; allow quotes", secret.Value(text))
 	}
 	if o.NoQuotes || !o.needsQuotes(text) {
 		return append(dst, text...)
@@ -166,12 +174,12 @@ func (o CSV) appendQuoted(dst, text []byte, fail refuse) []byte {
 	return utf8.AppendRune(dst, o.Quote)
 }
 
-// needsQuotes is Jackson's guess, which errs towards quotes.
+// needsQuotes is Jackson's guess, which errs towards quotes, and here never misses a line break.
 func (o CSV) needsQuotes(text []byte) bool {
 	const longestBare = 24
 	units := 0
 	for _, r := range string(text) {
-		if units += utf16.RuneLen(r); units > longestBare || r <= max(o.Delimiter, o.Quote) || r == cmp.Or(o.Escape, '\\') {
+		if units += utf16.RuneLen(r); units > longestBare || r <= max(o.Delimiter, o.Quote) || r == '\n' || r == '\r' || r == cmp.Or(o.Escape, '\\') {
 			return true
 		}
 	}

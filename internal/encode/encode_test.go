@@ -15,8 +15,8 @@ import (
 
 // What real Flink writes for every type and option is compared in internal/interop/written.
 
-func decode(t *testing.T, name string, columns []cdc.Column, lines []string) *cdc.Changes {
-	decoder := format.Config{Name: name}.NewDecoder(func(cdc.SourceTable) (cdc.Route, error) {
+func decode(t *testing.T, config format.Config, columns []cdc.Column, lines []string) *cdc.Changes {
+	decoder := config.NewDecoder(func(cdc.SourceTable) (cdc.Route, error) {
 		return cdc.Route{Name: "t", Columns: columns, Key: []string{}}, nil
 	})
 	for _, line := range lines {
@@ -51,7 +51,7 @@ func TestFlinksOwnSamplesAreWrittenAsItsTestsExpect(t *testing.T) {
 		}
 		laketest.Must(t, json.Unmarshal(read(".expected.json"), &expected))
 		columns := laketest.Shape(t, "id INT, name STRING, description STRING, weight FLOAT").Columns
-		changes := decode(t, expected.Format, columns, strings.Split(strings.TrimSpace(string(read(".txt"))), "\n"))
+		changes := decode(t, format.Config{Name: expected.Format}, columns, strings.Split(strings.TrimSpace(string(read(".txt"))), "\n"))
 		got := written(t, encode.Config{Name: expected.Format, JSON: encode.JSON{PlainDecimals: true}}, changes)
 		if len(got) == 0 || strings.Join(got, "\n") != strings.Join(expected.Writes, "\n") {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, strings.Join(got, "\n"), strings.Join(expected.Writes, "\n"))
@@ -68,8 +68,20 @@ func TestWhatFlinkCannotWriteIsReadBackTheSame(t *testing.T) {
 		`{"data":{"at":"00:00:00","big":"-1","wide":"1","n":0},"op":"+U"}`,
 		`{"data":{"at":"23:59:59.999999","big":"0","wide":"0","n":1E+1},"op":"-D"}`,
 	}
-	if got := written(t, encode.Config{Name: "changelog-json"}, decode(t, "changelog-json", columns, lines)); strings.Join(got, "\n") != strings.Join(lines, "\n") {
+	if got := written(t, encode.Config{Name: "changelog-json"}, decode(t, format.Config{Name: "changelog-json"}, columns, lines)); strings.Join(got, "\n") != strings.Join(lines, "\n") {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}
+
+func TestEachCSVRecordIsReadBackAsOneRow(t *testing.T) {
+	table := laketest.Shape(t, "v STRING")
+	changes := laketest.Inserts(table, 0, laketest.Record(t, table, `{"v":"a"}`, `{"v":""}`, `{"v":"b\nc"}`, `{"v":"d\re"}`))
+	for _, marks := range [][2]rune{{',', '"'}, {1, 2}} {
+		lines := written(t, encode.Config{Name: "csv", CSV: encode.CSV{Delimiter: marks[0], Quote: marks[1]}}, changes)
+		reading := format.Config{Name: "csv", Values: format.Flink, CSV: format.CSV{Delimiter: marks[0], Quote: &marks[1]}}
+		if got, want := decode(t, reading, table.Columns, lines).Record.Column(0), changes.Record.Column(0); got.String() != want.String() {
+			t.Errorf("%q is read as %v, want %v", lines, got, want)
+		}
 	}
 }
 
@@ -92,6 +104,8 @@ func TestWhatAFormatWouldBendIsRefused(t *testing.T) {
 		{named("avro"), "INT NOT NULL", "null", "NOT NULL"},
 		{named("csv"), "ARRAY<STRING>", `["a;b"]`, "would take it for two"},
 		{encode.Config{Name: "csv", CSV: encode.CSV{NoQuotes: true}}, "STRING", `"a,b"`, "would cut it"},
+		{encode.Config{Name: "csv", CSV: encode.CSV{NoQuotes: true, Escape: '^'}}, "STRING", `"a^n"`, "escape character"},
+		{encode.Config{Name: "csv", CSV: encode.CSV{NoQuotes: true}}, "STRING", `""`, "no row"},
 		{encode.Config{Name: "csv", CSV: encode.CSV{Null: "n/a"}}, "STRING", `"n/a"`, "take it for NULL"},
 		{encode.Config{Name: "raw", Raw: encode.Raw{Charset: "us-ascii"}}, "STRING", `"é"`, "lacks the character"},
 		{encode.Config{Name: "raw", Raw: encode.Raw{Charset: "iso-8859-1"}}, "STRING", `"é€"`, "lacks the character '€'"},

@@ -19,6 +19,7 @@ import (
 	"sidereal/internal/encode"
 	"sidereal/internal/fault"
 	"sidereal/internal/interop/laketest"
+	"sidereal/internal/survey"
 	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/faultproxy"
 	"sidereal/internal/topicsink"
@@ -149,6 +150,65 @@ func TestABadChangeKeepsItsWholeBatchBack(t *testing.T) {
 	largest := strings.Repeat("x", 5<<20-50<<10)
 	laketest.Must(t, prepare(t.Context(), upserts, r.batch("+I 1 a", "+I 2 "+largest)))
 	r.wantMessages("1=a", "2="+largest)
+}
+
+func TestAnEmptyKeyIsNeverSentAsNone(t *testing.T) {
+	r := newRig(t, 0, "json").upserts()
+	batch := r.batch("+I 1 a", "-D 2 ")
+	batch.Tables[0].Table.Key = []int{1}
+	laketest.Must(t, prepare(t.Context(), r.sink(), batch))
+	r.config.Job, r.config.Key = "raw", &topicsink.Key{Config: encode.Config{Name: "raw"}}
+	if err := prepare(t.Context(), r.sink(), batch); !errors.As(err, new(*cdc.MessageError)) || !strings.Contains(err.Error(), "NULL or empty") {
+		t.Error("an empty raw key gave", err)
+	}
+	r.wantMessages(`a={"id":1}`, `"" deleted`)
+}
+
+// The client cannot set the mark, so ingest does that behind its back.
+func TestKeysAreMarkedAsBase64InEveryKindOfEntry(t *testing.T) {
+	r := newRig(t, 0, "raw").upserts()
+	var want []string
+	for _, r.config.Compression = range ingest.Compressions {
+		for _, r.config.Unbatched = range []bool{false, true} {
+			r.config.Job += "-"
+			laketest.Must(t, prepare(t.Context(), r.sink(), r.batch("+I 1 a", "-D 2", "+I 3 c")))
+			want = append(want, `"MQ==" true "a" false`, `"Mg==" true "" true`, `"Mw==" true "c" false`)
+		}
+	}
+	source, err := ingest.NewPulsar(ingest.PulsarConfig{
+		URL: r.PulsarURL, AdminURL: r.AdminURL, Topics: []string{r.topic}, Job: "reader", Envelopes: true, QueueBytes: 8 << 20, Logger: r.config.Logger,
+	})
+	laketest.Must(t, err)
+	defer source.Close()
+	groups, err := source.Discover(t.Context(), subscriber{})
+	laketest.Must(t, err)
+	start, end, err := source.Bounds(t.Context(), groups[0][0])
+	laketest.Must(t, err)
+	reader := source.NewReader()
+	defer reader.Close()
+	laketest.Must(t, reader.Add(t.Context(), cdc.Range{Partition: groups[0][0], After: start, Until: &end}))
+	for i := range want {
+		m, err := reader.Next(t.Context(), nil)
+		laketest.Must(t, err)
+		if got := fmt.Sprintf("%q %t %q %t", m.Envelope.Key, m.Envelope.KeyIsBase64, m.Value, m.Envelope.NullPayload); got != want[i] {
+			t.Errorf("message %d has the key, mark, value and null %s, want %s", i, got, want[i])
+		}
+	}
+}
+
+type subscriber struct{ survey.AnyIdentity }
+
+func (subscriber) ID() string { return "test" }
+func (subscriber) Share(_ context.Context, topic []*cdc.Partition) ([]*cdc.Partition, error) {
+	return topic, nil
+}
+
+func TestTheBrokerIsAskedForTheNamedListener(t *testing.T) {
+	r := newRig(t, 0, "json")
+	r.config.Security.ListenerName = "elsewhere"
+	if err := r.sink().Open(t.Context(), nil, nil); !fault.IsPassing(err) || !strings.Contains(err.Error(), `no listener "elsewhere"`) {
+		t.Error("got", err)
+	}
 }
 
 func TestATopicsOwnLimitStopsTheJob(t *testing.T) {

@@ -88,7 +88,7 @@ var (
 		"on Postgres, set REPLICA IDENTITY FULL, or leave the column out")
 	errKeyOnly = errors.New("the old row lacks this NOT NULL value, so it holds only its key; on Postgres, set REPLICA IDENTITY FULL, " +
 		"or if the topic's readers go by the key, set `sinks.pulsar.old_rows: key`")
-	errNullKey     = errors.New("the message key is NULL, which the format raw cannot write; use json")
+	errEmptyKey    = errors.New("the message key is NULL or empty, which the format raw would send as no key; use json")
 	errEmptyUpsert = errors.New("the row's value has no bytes, so readers would take it for a delete; use the format json")
 	errEventTime   = errors.New("the event time is after the year 2262, which the client cannot send; make it NULL")
 )
@@ -100,10 +100,10 @@ func (w *writer) write(m *ingest.Outgoing, dst []byte, row int) ([]byte, *cdc.Me
 	}
 	var refused *encode.Error
 	if w.keys != nil {
-		if w.keys.IsNull(row) {
-			return dst, w.Blame(row, w.Table.Columns[w.key[0]].Name, errNullKey)
-		} else if w.text, refused = w.keys.Append(w.text[:0], row, cdc.Insert); refused != nil {
+		if w.text, refused = w.keys.Append(w.text[:0], row, cdc.Insert); refused != nil {
 			return dst, w.Blame(row, refused.Column, refused.Err)
+		} else if len(w.text) == 0 {
+			return dst, w.Blame(row, w.Table.Columns[w.key[0]].Name, errEmptyKey)
 		}
 		m.Key = base64.StdEncoding.EncodeToString(w.text)
 	}
