@@ -64,3 +64,18 @@ func TestTableWithoutPrimaryKeyTakesPlainRows(t *testing.T) {
 		c.wantNothingOpen()
 	}
 }
+
+func TestPlainRowsAreNotLoadedIntoWhatHasBecomeAChangelog(t *testing.T) {
+	c := start(t, quickAlters)
+	c.exec("CREATE TABLE shop.t (id INT, v VARCHAR(9)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id)")
+	catalog := c.sink.(*sink).catalog
+	p := newPart(changesOf(t, newTable(t, "id INT, v STRING", asInFlink), `-U "id":1,"v":"a"`, `+U "id":1,"v":"b"`))
+	must(t, p.plan(t.Context(), catalog))
+	c.exec("ALTER TABLE shop.t ADD COLUMN (_cdc_kind VARCHAR(2))")
+	_, err := catalog.awaitAlter(t.Context(), "t")
+	must(t, err)
+	catalog.doubt(t.Context(), "t")
+	if err := p.plan(t.Context(), catalog); err == nil || !strings.Contains(err.Error(), "got or lost the column _cdc_kind") {
+		t.Errorf("a second try has %d ops for %d rows, and the error %v", len(p.folded.Ops), len(p.changes.Kinds), err)
+	}
+}

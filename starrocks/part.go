@@ -64,7 +64,9 @@ func (p *part) plan(ctx context.Context, c *catalog) error {
 	if err != nil {
 		return err
 	}
-	if b != p.binding {
+	if p.binding != nil && b.plain != p.plain { // the ops count the rows that the last binding took
+		return fmt.Errorf("StarRocks table %s got or lost the column %s while a batch was being loaded; start the job again", b.name, kindColumn)
+	} else if b != p.binding {
 		changes, err := b.conform(p.given)
 		if err != nil {
 			return err
