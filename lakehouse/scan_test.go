@@ -96,7 +96,7 @@ func TestScanOptions(t *testing.T) {
 	for phrase, options := range map[string]lakehouse.ScanOptions{
 		`unknown column "nope"; the columns are id, flag,`: {Columns: []string{"nope"}},
 		`"ID" is asked for twice`:                          {Columns: []string{"id", "ID"}},
-		`filter: at character 1: unknown column "nope"`:    {Filter: "nope = 1"},
+		`filter: line 1, column 1: unknown column "nope"`:  {Filter: "nope = 1"},
 	} {
 		_, _, err := warehouse.Scan(t.Context(), laketest.Database, shape.Name, options)
 		laketest.WantSetup(t, err, phrase)

@@ -111,7 +111,7 @@ func TestLakeScanUsageErrors(t *testing.T) {
 		"cannot be negative":       {"--url", url, "--limit", "-1", table},
 		"the tables are ":          {"--url", url, "shop.nope"},
 		"the columns are id,":      {"--url", url, "--columns", "nope", table},
-		"but the filter ends":      {"--url", url, "--filter", "id =", table},
+		"an expression at the end": {"--url", url, "--filter", "id =", table},
 		"--file is empty":          {"--url", url, "--file", "", table},
 		"not both":                 {"--url", url, "--as-of", "1h", "--snapshot", "7", table},
 		"--snapshot is 0":          {"--url", url, "--snapshot", "0", table},

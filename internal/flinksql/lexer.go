@@ -50,10 +50,12 @@ type token struct {
 var longSymbols = []string{"<>", "<=", ">=", "!=", "||", "=>"}
 
 // lex cuts a text into tokens, of which the last is an endToken. It drops comments.
-func lex(text string) (tokens []token, err error) {
+func lex(text string) ([]token, error) { return lexBy(nextToken, text) }
+
+func lexBy(next func(string) (tokenKind, int, error), text string) (tokens []token, err error) {
 	at := Pos{1, 1}
 	for text != "" {
-		kind, size, err := nextToken(text)
+		kind, size, err := next(text)
 		if err != nil {
 			return nil, &Error{at, err}
 		}

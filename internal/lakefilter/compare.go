@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"sidereal/cdc"
+	"sidereal/internal/flinksql"
 )
 
 // family is a set of types whose values compare with each other.
@@ -40,8 +41,10 @@ func familyOf(t cdc.Type) family {
 
 // operand is a column, or a literal that is read once it is known what it is compared with.
 type operand struct {
-	token
-	family family
+	flinksql.Pos
+	// text is a literal's, without quotes. source is the operand as SQL.
+	text, source string
+	family       family
 	// column is nil for a literal.
 	column *cdc.Column
 	place  int
@@ -72,7 +75,6 @@ func (o operand) describe() string {
 var operators = map[string]func(order int) bool{
 	"=":  func(order int) bool { return order == 0 },
 	"<>": func(order int) bool { return order != 0 },
-	"!=": func(order int) bool { return order != 0 },
 	"<":  func(order int) bool { return order < 0 },
 	"<=": func(order int) bool { return order <= 0 },
 	">":  func(order int) bool { return order > 0 },
@@ -91,7 +93,7 @@ func compare(left operand, operator string, right operand) (test, error) {
 	}
 	shared, ok := sharedFamily(left, right)
 	if !ok {
-		return test{}, left.errorf("cannot compare %s with %s", left.describe(), right.describe())
+		return test{}, left.Errorf("cannot compare %s with %s", left.describe(), right.describe())
 	}
 	c := comparison{left, right, operators[operator]}
 	hasType := func(id cdc.TypeID) bool { return left.has(id) || right.has(id) }
@@ -145,7 +147,7 @@ func build[T any](c comparison, parse func(operand) (T, error), read func(arrow.
 		}
 		value, err := parse(o)
 		if err != nil {
-			return test{}, o.errorf("%s is not %w", o.source, err)
+			return test{}, o.Errorf("%s is not %w", o.source, err)
 		}
 		sides[i], literal = func([]arrow.Array, int) T { return value }, value
 	}

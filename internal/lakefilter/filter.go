@@ -1,6 +1,9 @@
 // Package lakefilter evaluates the SQL predicate of a lake scan over Arrow records: comparisons,
 // IS NULL, IN, BETWEEN, AND, OR and NOT, in SQL's three-valued logic. It also tells from
 // statistics which files cannot hold a matching row.
+//
+// The syntax is flinksql's, but not the evaluation: a value must equal the text that a scan prints for it, which
+// Flink's casts and its order of floats would not give.
 package lakefilter
 
 import (
@@ -12,10 +15,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"sidereal/cdc"
+	"sidereal/internal/flinksql"
 )
-
-// MaxDepth is how deeply parentheses and NOT may nest.
-const MaxDepth = 64
 
 // Filter is a compiled predicate. It is safe for concurrent use.
 type Filter struct {
@@ -25,16 +26,16 @@ type Filter struct {
 
 // Compile checks a predicate against a table's columns.
 func Compile(text string, columns []cdc.Column) (*Filter, error) {
-	tokens, err := tokenize(text)
+	tree, err := flinksql.ParseFilter(text, &cdc.Table{Columns: columns})
 	if err != nil {
 		return nil, fmt.Errorf("filter: %w", err)
 	}
-	p := &parser{tokens: tokens, columns: columns}
-	test, err := p.predicate()
+	c := &compiler{columns: columns}
+	test, err := c.condition(tree)
 	if err != nil {
 		return nil, fmt.Errorf("filter: %w", err)
 	}
-	return &Filter{test, p.used}, nil
+	return &Filter{test, c.used}, nil
 }
 
 // Columns returns the indexes of the columns that the filter reads.

@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"sidereal/cdc"
+	"sidereal/internal/flinksql"
 	"sidereal/internal/interop/laketest"
 	"sidereal/internal/lakefilter"
 )
@@ -46,6 +48,8 @@ func TestMatches(t *testing.T) {
 		"2 >= ID":                                        "12",
 		"id<>2 and id!=3 AND id<=5":                      "145",
 		"id > 6.5 OR id < 1.0000000000001":               "17",
+		"id=1or id=2.0OR id=3e0OR id=+4OR id=5.":         "12345",
+		"id>-.5AND id<2":                                 "1",
 		"id = '4'":                                       "4",
 		"id = 1 OR id = 2 AND id = 3":                    "1",
 		"(id = 1 OR id = 2) AND NOT id = 1":              "2",
@@ -96,7 +100,7 @@ func TestMatches(t *testing.T) {
 		"clock > '24:00:00.5'":                           "2",
 		"wall >= TIMESTAMP '2024-02-29'":                 "25",
 		"wall = '0000-01-01T00:00:00'":                   "1",
-		nested(lakefilter.MaxDepth):                      "1",
+		nested(flinksql.MaxNesting - 2):                  "1",
 
 		"instant = '1969-12-31 23:59:59.999999Z'":      "4",
 		"instant = '2024-02-29 18:44:15.123456+05:30'": "5",
@@ -111,17 +115,22 @@ func TestMatches(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                     "expected a column or a value, but the filter ends",
+		"":                                     "expected an expression at the end",
 		"id":                                   "expected a comparison, IS, IN or BETWEEN after id",
-		"id == 1":                              "at character 5: expected a column or a value, but found =",
-		"id = 1 2":                             "expected AND, OR or the end, but found 2",
-		"(id = 1":                              "expected ), but the filter ends",
-		"id IN ()":                             "expected a column or a value",
+		"id == 1":                              `line 1, column 5: expected an expression, found "="`,
+		"id = 1 2":                             `expected nothing more, found "2"`,
+		"(id = 1":                              "expected ) at the end",
+		"id IN ()":                             "expected an expression",
 		"id IS 1":                              "expected NULL",
-		"id NOT 1":                             "expected IN or BETWEEN",
+		"id NOT 1":                             `found "NOT"`,
 		"id BETWEEN 1 OR 2":                    "expected AND",
-		"text = 'ü' AND text = 'a":             "at character 23: the quote ' is not closed",
-		"id = 1;":                              `unexpected ';'`,
+		"text = 'ü' AND text = 'a":             "column 23: the string that starts here has no closing '",
+		"id = 1;":                              `found ";"`,
+		`"id = 1`:                              "the name that starts here has no closing",
+		"text LIKE 'a%'":                       "LIKE is not supported here",
+		"id + 1 = 2":                           "a filter computes nothing",
+		"-id = 2":                              "a filter computes nothing",
+		"place.city = 'a'":                     "expected a column or a value",
 		`text = "plain"`:                       `unknown column "plain"; the columns are id, flag`,
 		"text = 1":                             `cannot compare column "text" of type STRING with 1`,
 		"tags = 'a'":                           "cannot compare",
@@ -135,11 +144,21 @@ func TestErrors(t *testing.T) {
 		"clock = '9999999999:00:00'":           "not a time",
 		"wall = '2024-02-29 13:14:15Z'":        "leave out the zone",
 		"wall = '2024-02-29 13:14:15.1234567'": "not a timestamp",
-		nested(lakefilter.MaxDepth + 1):        "nest more than 64 deep",
-		strings.Repeat("NOT ", 100) + "flag":   "nest more than 64 deep",
+		nested(flinksql.MaxNesting):            "nests more than 200 deep",
+		strings.Repeat("NOT ", 300) + "flag":   "nests more than 200 deep",
 	} {
 		if _, err := matchingIDs(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAColumnNamedLikeAKeywordNeedsNoQuotes(t *testing.T) {
+	for _, name := range strings.Fields("offset order end left case select unknown current_date symmetric interval date x like") {
+		columns := []cdc.Column{{Name: "id", Type: cdc.Type{ID: cdc.Date}}, {Name: name, Type: cdc.Type{ID: cdc.Date}}}
+		filter, err := lakefilter.Compile(strings.ReplaceAll("@ > DATE '2024-02-29' AND id BETWEEN @ AND @", "@", strings.ToUpper(name)), columns)
+		if err != nil || !slices.Equal(filter.Columns(), []int{1, 0}) {
+			t.Errorf("%s: got %v, %v", name, filter, err)
 		}
 	}
 }

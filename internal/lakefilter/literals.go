@@ -43,7 +43,7 @@ func parseBoolean(o operand) (int64, error) {
 
 func parseInteger(o operand) (int64, error) { return strconv.ParseInt(o.text, 10, 64) }
 
-var numberPattern = regexp.MustCompile(`^` + numberSyntax + `$`)
+var numberPattern = regexp.MustCompile(`^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$`)
 
 func parseExact(o operand) (decimal.Decimal, error) {
 	number, err := decimal.NewFromString(o.text)
