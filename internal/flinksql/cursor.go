@@ -13,6 +13,8 @@ const MaxNesting = 200
 type cursor struct {
 	tokens []token
 	depth  int
+	// copied counts the tokens that the tree holds once more than the text does.
+	copied int
 	err    error
 }
 

@@ -235,14 +235,25 @@ func (c *cursor) primary() Expr {
 	return &Literal{Pos: at, Kind: NullLiteral}
 }
 
+// maxCopied bounds the work of whoever walks a tree. Each WHEN repeats its CASE's operand, which may be such a CASE too.
+const maxCopied = 1_000_000
+
 func (c *cursor) caseOf(at Pos) Expr {
 	var operand Expr
+	start := c.copied - len(c.tokens)
 	if !c.sees("WHEN") {
 		operand = c.expression()
 	}
+	size := c.copied - len(c.tokens) - start
 	call := &Call{Pos: at, Name: "CASE"}
 	c.expect("WHEN")
 	for more := true; more; more = c.accept("WHEN") {
+		if len(call.Args) > 0 {
+			c.copied += size
+		}
+		if c.copied > maxCopied {
+			c.fail(at, "with the operand of each CASE written out for each WHEN, this has more than %d words, which is the limit", maxCopied)
+		}
 		when := c.expression()
 		if operand != nil {
 			test := &Call{when.Position(), "=", []Expr{operand, when}}

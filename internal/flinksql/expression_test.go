@@ -105,3 +105,15 @@ func TestParseSelectList(t *testing.T) {
 		t.Errorf("got %v, %v", items, err)
 	}
 }
+
+func TestCasesWithinTheOperandOfACaseHaveALimit(t *testing.T) {
+	nested := func(depth int) string {
+		return strings.Repeat("CASE ", depth) + "a" + strings.Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", depth)
+	}
+	if _, err := ParseExpression(nested(10)); err != nil {
+		t.Error(err)
+	}
+	if _, err := ParseExpression(nested(60)); err == nil || !strings.Contains(err.Error(), "which is the limit") {
+		t.Errorf("got %v", err)
+	}
+}
