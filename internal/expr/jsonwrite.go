@@ -47,13 +47,13 @@ func appendJSON(dst []byte, t cdc.Type, value any) []byte {
 		if isInteger(t) {
 			return strconv.AppendInt(dst, value, 10)
 		}
-		return jsonpath.AppendString(dst, isoText(t, value))
+		return celltext.AppendJacksonString(dst, isoText(t, value))
 	case string:
 		switch t.ID {
 		case cdc.Bytes:
-			return jsonpath.AppendString(dst, base64.StdEncoding.EncodeToString(bytesOf(value)))
+			return celltext.AppendJacksonString(dst, base64.StdEncoding.EncodeToString(bytesOf(value)))
 		case cdc.String:
-			return jsonpath.AppendString(dst, value)
+			return celltext.AppendJacksonString(dst, value)
 		}
 		return append(dst, value...)
 	case list:
@@ -117,7 +117,7 @@ func appendObject(dst []byte, members map[string]jsonpath.Value) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(append(jsonpath.AppendString(dst, name), ':'), members[name]...)
+		dst = append(append(celltext.AppendJacksonString(dst, name), ':'), members[name]...)
 	}
 	return append(dst, '}')
 }

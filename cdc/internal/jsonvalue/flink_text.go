@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"sidereal/cdc/internal/rows"
+	"sidereal/internal/celltext"
 	"sidereal/internal/exactnum"
 )
 
@@ -51,7 +51,7 @@ func (f *Flink) appendPrinted(dst, value []byte, unquoter *Unquoter) ([]byte, er
 			if err != nil {
 				return dst, err
 			}
-			dst = appendQuoted(dst, text)
+			dst = celltext.AppendJacksonString(dst, text)
 		case c == '-' || '0' <= c && c <= '9':
 			size = len(value) - len(bytes.TrimLeft(value, "+-.0123456789eE"))
 			dst = f.appendNumber(dst, value[:size])
@@ -61,20 +61,6 @@ func (f *Flink) appendPrinted(dst, value []byte, unquoter *Unquoter) ([]byte, er
 		value = value[size:]
 	}
 	return dst, nil
-}
-
-func appendQuoted(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for _, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
-			dst = append(dst, c)
-		} else if i := strings.IndexByte("\"\\\b\t\n\f\r", c); i >= 0 {
-			dst = append(dst, '\\', `"\btnfr`[i])
-		} else {
-			dst = fmt.Appendf(dst, `\u%04X`, c)
-		}
-	}
-	return append(dst, '"')
 }
 
 // appendNumber keeps a number as it is written if a double would lose some of its digits.

@@ -2,13 +2,13 @@ package jsonpath
 
 import (
 	"bytes"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/go-faster/jx"
 
+	"sidereal/internal/celltext"
 	"sidereal/internal/exactnum"
 )
 
@@ -49,7 +49,7 @@ func (v Value) appendCompact(dst []byte, depth int) (_ []byte, err error) {
 	case depth > MaxDepth:
 		return nil, ErrLimit
 	case v.IsString() || v.IsNumber() && strings.HasSuffix(v.Text(), "Infinity"):
-		return AppendString(dst, v.Text()), nil
+		return celltext.AppendJacksonString(dst, v.Text()), nil
 	case v.IsScalar():
 		return append(dst, v.Text()...), nil
 	}
@@ -60,28 +60,13 @@ func (v Value) appendCompact(dst []byte, depth int) (_ []byte, err error) {
 			dst = append(dst, ',')
 		}
 		if v.IsObject() {
-			dst = append(AppendString(dst, names[i]), ':')
+			dst = append(celltext.AppendJacksonString(dst, names[i]), ':')
 		}
 		if dst, err = part.appendCompact(dst, depth+1); err != nil {
 			return nil, err
 		}
 	}
 	return append(dst, v[len(v)-1]), nil
-}
-
-// AppendString quotes text with the escapes that Jackson uses.
-func AppendString(dst []byte, text string) []byte {
-	dst = append(dst, '"')
-	for _, b := range []byte(text) {
-		if b >= ' ' && b != '"' && b != '\\' {
-			dst = append(dst, b)
-		} else if place := strings.IndexByte("\"\\\b\t\n\f\r", b); place >= 0 {
-			dst = append(dst, '\\', `"\btnfr`[place])
-		} else {
-			dst = fmt.Appendf(dst, `\u%04X`, b)
-		}
-	}
-	return append(dst, '"')
 }
 
 // AppendFloat puts quotes round what JSON has no number for.
