@@ -73,6 +73,8 @@ type Target struct {
 	// StartBatch fails if the job would rather decode the message again, as the first of a batch. It is asked
 	// before a change of shape that the rows gathered so far should not go through.
 	StartBatch func() error
+	// Progress, unless nil, is called now and then by a Flush that may take long.
+	Progress func()
 	// Merged is set if other source tables are known to feed the target too.
 	Merged bool
 	// Watch is set by a query over the rows.

@@ -11,6 +11,9 @@ import (
 // The functions here make an operator of a function of values. It is not called for a row that is skipped or has
 // a NULL operand. It returns errNull for NULL, and any other error fails the row.
 
+// rowsPerReport is small, as a regular expression may take a good part of a second for one row.
+const rowsPerReport = 32
+
 // output collects an operator's results.
 type output[R any] struct {
 	*batch
@@ -20,6 +23,7 @@ type output[R any] struct {
 	// measured is set if the values vary in size, and bytes is their sum.
 	measured bool
 	bytes    int
+	count    uint
 }
 
 func newOutput[R any](c *call, t cdc.Type, b *batch, skip []bool, operands ...vector) *output[R] {
@@ -30,6 +34,9 @@ func newOutput[R any](c *call, t cdc.Type, b *batch, skip []bool, operands ...ve
 }
 
 func (o *output[R]) put(row int, value R, err error) {
+	if o.count++; o.count%rowsPerReport == 0 {
+		o.reportProgress()
+	}
 	if o.values[row] = value; err != nil || o.measured {
 		o.check(row, err)
 	}

@@ -16,12 +16,15 @@ import (
 type Options struct {
 	// Zone is Flink's table.local-time-zone. Nil is UTC.
 	Zone *time.Location
+	// Progress, unless nil, is called during an evaluation: for each operator, and within one every few rows.
+	Progress func()
 }
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
-	root *node
-	at   flinksql.Pos
+	root     *node
+	at       flinksql.Pos
+	progress func()
 }
 
 // RowError is why an expression has no value for a row. Err is a *flinksql.Error.
@@ -41,7 +44,7 @@ func Compile(e flinksql.Expr, columns []cdc.Column, o Options) (*Expr, error) {
 	if _, declared := e.(*flinksql.Cast); !declared && root.path == nil {
 		root = root.as(unsized(root.Type))
 	}
-	return finish(root, e)
+	return finish(root, e, o)
 }
 
 // CompileAs is Compile for a value that an INSERT puts into a column of some type.
@@ -57,14 +60,14 @@ func CompileAs(e flinksql.Expr, to cdc.Type, columns []cdc.Column, o Options) (*
 	if root = c.convert(root, to); c.err != nil {
 		return nil, c.err
 	}
-	return finish(root, e)
+	return finish(root, e, o)
 }
 
-func finish(root *node, e flinksql.Expr) (*Expr, error) {
+func finish(root *node, e flinksql.Expr, o Options) (*Expr, error) {
 	if root.fault != nil {
 		return nil, root.fault
 	}
-	return &Expr{root, e.Position()}, nil
+	return &Expr{root, e.Position(), o.Progress}, nil
 }
 
 // Type returns the type of the values.
@@ -92,7 +95,7 @@ func (e *Expr) Eval(record arrow.RecordBatch, skip []bool) (arrow.Array, []RowEr
 		column.Retain()
 		return column, nil
 	}
-	b := &batch{record: record, rows: int(record.NumRows())}
+	b := &batch{record: record, rows: int(record.NumRows()), progress: e.progress}
 	values := b.withinLimit(e.at, e.root.Type, e.root.eval(b, skip), skip)
 	return toArrow(e.root.Type, values, b.rows), b.rowErrors()
 }

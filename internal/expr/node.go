@@ -61,6 +61,14 @@ type batch struct {
 	// faults has each row's first failure, if any row has one.
 	faults []error
 	now    time.Time
+	// progress may be nil.
+	progress func()
+}
+
+func (b *batch) reportProgress() {
+	if b.progress != nil {
+		b.progress()
+	}
 }
 
 func (b *batch) fail(row int, at flinksql.Pos, err error) {
@@ -164,7 +172,10 @@ func pathNode(t cdc.Type, path []int) *node {
 
 // operator makes a node, and folds it if all its operands are constants.
 func (c *call) operator(t cdc.Type, eval evaluator, operands ...*node) *node {
-	n := &node{Type: t, eval: eval, constant: true, operators: 1}
+	n := &node{Type: t, constant: true, operators: 1, eval: func(b *batch, skip []bool) vector {
+		b.reportProgress()
+		return eval(b, skip)
+	}}
 	for _, operand := range operands {
 		n.constant = n.constant && operand.constant
 		n.volatile = n.volatile || operand.volatile

@@ -8,6 +8,7 @@ import (
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
+	"sidereal/internal/pulse"
 )
 
 // route adds to the config's route what the job knows of the target.
@@ -28,6 +29,7 @@ func (t *term) route(ctx context.Context, source cdc.SourceTable) (cdc.Route, er
 		WholeOldRows: t.WholeOldRows,
 		Describe:     func() (*cdc.Table, error) { return t.describe(ctx, name) },
 		CheckSole:    func(partition *cdc.Partition) error { return t.checkSole(ctx, name, partition) },
+		Progress:     func() { pulse.Beat(ctx) },
 	}
 	// Two source tables that merely have the same name must not overwrite each other's rows.
 	first, err := t.establish(ctx, firstSource+name, source.String(), false)

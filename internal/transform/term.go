@@ -36,6 +36,8 @@ func (t *table) compileTerm(p *program, e flinksql.Expr, to, best *cdc.Type) (co
 		}
 		return name
 	})
+	options := t.query.Options
+	options.Progress = t.route.Progress
 	try := func(typeOf func(number int) cdc.Type) bool {
 		typed := flinksql.ReplaceNames(e, func(name *flinksql.Name) flinksql.Expr {
 			if number := untyped.index(name.Parts[0]); number >= 0 {
@@ -45,9 +47,9 @@ func (t *table) compileTerm(p *program, e flinksql.Expr, to, best *cdc.Type) (co
 		})
 		var failure error
 		if to == nil {
-			compiled.Expr, failure = expr.Compile(typed, p.input.Columns, t.query.Options)
+			compiled.Expr, failure = expr.Compile(typed, p.input.Columns, options)
 		} else {
-			compiled.Expr, failure = expr.CompileAs(typed, *to, p.input.Columns, t.query.Options)
+			compiled.Expr, failure = expr.CompileAs(typed, *to, p.input.Columns, options)
 		}
 		err = cmp.Or(err, failure)
 		return failure == nil
