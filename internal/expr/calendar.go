@@ -123,6 +123,8 @@ func (p *compiler) fromWallClock(wall int64, t cdc.Type) (int64, error) {
 func (p *compiler) betweenTimes(from, to cdc.Type) conversion {
 	wall, unit := p.wallClock(from), precisionUnit(to.Precision)
 	switch {
+	case from.ID == cdc.Time && to.ID == cdc.Time:
+		return by(total(func(micros int64) int64 { return micros - micros%min(unit, milli) }))
 	case from.ID == to.ID:
 		return by(total(func(micros int64) int64 { return floorTo(micros, unit) }))
 	case !isTimestamp(from) && !isTimestamp(to):

@@ -93,6 +93,8 @@ func TestOneRowHasLimits(t *testing.T) {
 		"SPLIT(REPEAT(s, 1000000), '')":                                    tooLarge,
 		"CAST(s AS CHAR(2000000000))":                                      "refused: …larger than 16 MiB",
 		"ROUND(1.5, n) + ROUND(CAST(n AS NUMBER), -n)":                     "NUMBER 1.5",
+		"ROUND(1.5, -n - 1)":                                               "DECIMAL(2,1) 0.0",
+		"CAST(ROUND(1.7e308, -308) AS STRING)":                             "STRING Infinity",
 		"CAST('1e' || CAST(n AS STRING) AS NUMBER)":                        "fails: …is no NUMBER",
 		"REGEXP(REPEAT(LEFT(s, 1), 60), '^(a+)+b')":                        "fails: …more than 20 million steps",
 		"REGEXP(REPEAT(s, 1000000), '^(a|b)*$')":                           "fails: …repeats a group too often",
@@ -172,4 +174,24 @@ func TestClocksAndChance(t *testing.T) {
 		"RAND_INTEGER(n) BETWEEN 0 AND 2 AND RAND() < 1":                                                                   "BOOLEAN true",
 		"RAND_INTEGER(n - 3)": "fails: …must be from 1",
 	})
+}
+
+func TestACastToACoarserTimeDropsItsDigits(t *testing.T) {
+	wantAnswers(t, "tm TIME(6), early TIME(6)", "[1234567, -1234567]", map[string]string{
+		"CAST(CAST(tm AS TIME(3)) AS TIME(6))": "TIME(6) 00:00:01.234000",
+		"CAST(CAST(early AS TIME) AS TIME(6))": "TIME(6) -00:00:01.234000",
+		"CAST(CAST(tm AS TIME(5)) AS TIME(6))": "TIME(6) 00:00:01.234560",
+		"CAST(tm AS TIME(6))":                  "TIME(6) 00:00:01.234567",
+	})
+}
+
+func TestAnEvaluationReportsProgress(t *testing.T) {
+	record := orderRecord("[" + strings.Repeat(`{"id":1,"note":"a"},`, 999) + `{"id":0}]`)
+	for sql, least := range map[string]int{"REGEXP(note, 'a+')": 30, "id = 2" + strings.Repeat(" OR id = 2", 49): 50} {
+		reports := 0
+		must(expr.Compile(must(flinksql.ParseExpression(sql)), orders, expr.Options{Progress: func() { reports++ }})).Eval(record, nil)
+		if reports < least {
+			t.Errorf("%.40s reported %d times, want %d or more", sql, reports, least)
+		}
+	}
 }

@@ -127,7 +127,7 @@ func (c *call) round(truncate bool) *node {
 		switch {
 		case places >= int64(-d.Exponent()):
 			return d
-		case -places > int64(d.NumDigits())+int64(d.Exponent())+1:
+		case places < -int64(d.NumDigits())-int64(d.Exponent())-1:
 			return decimal.Zero
 		case truncate:
 			return d.Shift(int32(places)).Truncate(0).Shift(int32(-places))
@@ -145,7 +145,8 @@ func (c *call) round(truncate bool) *node {
 			if err != nil {
 				return 0, err
 			}
-			return strconv.ParseFloat(round(d, places).String(), floatBits(x.Type))
+			f, _ = parseFloat(round(d, places).String(), floatBits(x.Type)) // which may be infinite
+			return f, nil
 		})
 	}
 	t := x.Type

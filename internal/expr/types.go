@@ -226,6 +226,8 @@ func holds(to, from cdc.Type) bool {
 		return isInteger(from) || from.ID == to.ID || to.ID == cdc.Numeric && isExact(from)
 	case isTimestamp(to):
 		return from.ID == to.ID && from.Precision <= to.Precision
+	case to.ID == cdc.Time:
+		return from.ID == to.ID && from.Precision <= max(to.Precision, timeType.Precision)
 	}
 	return from.ID == to.ID
 }
