@@ -39,6 +39,12 @@ func (p *pass) addPartials(out *cdc.Changes, projections []*projection) {
 			if partial.From = from; k.kind == cdc.UpdateAfter && p.verdicts[branch][source.From] == 0 {
 				unsure &= failsFickle
 			}
+			// If another branch may have made the stored row, its values are those of other expressions.
+			for other := range p.branches {
+				if twin, has := retractions[slot{other, source.From}]; has && other != branch && p.keyed() {
+					entered = entered || bytes.Equal(appendKey(nil, twin), appendKey(nil, from))
+				}
+			}
 		} else if k.kind == cdc.Insert {
 			unsure, entered = 0, source.From != none || p.in.Kinds[k.row] == cdc.UpdateAfter
 		} else if p.keptItsVerdict(source.Row) {
