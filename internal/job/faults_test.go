@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"sidereal/cdc"
 	"sidereal/internal/flinksql"
@@ -179,4 +180,60 @@ func TestTheRowsOfAQueryAreDroppedAsRepeats(t *testing.T) {
 		got = append(got, fmt.Sprint(c.entry, c.kind))
 	}
 	equal(t, "changes", []string{"1 +I", "1 +I", "2 -U", "2 -U", "2 +U", "2 +U"}, got)
+}
+
+func TestAnUpdateInTwoMessagesIsOneLetterInAllBranches(t *testing.T) {
+	for name, bad := range map[string]int{"decoder": tooLarge, "query": 0} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench("changelog-json", false)
+			formatDecoder := b.NewDecoder
+			b.query(t, formatDecoder, []string{"id"}, "id, n WHERE TRUE", "-id, 100 / n WHERE TRUE")
+			b.source.publish(`{"op":"+I","data":`+rowText(1, 1, "a")+`}`, `{"op":"-U","data":`+rowText(1, 1, "a")+`}`, `{"op":"+U","data":`+rowText(1, bad, "a")+`}`)
+			must(t, b.Run(t.Context()))
+			equal(t, "rows", map[string]values{"1": {"id": "1", "n": "1"}, "-1": {"id": "-1", "n": "100"}}, b.sink.table())
+			ids, _ := b.Listed(t)
+			b.mend()
+			b.query(t, formatDecoder, []string{"id"}, "id, n WHERE TRUE", "-id, 7 WHERE TRUE")
+			b.expect(t, Retry, false, ids[0], "loaded")
+			equal(t, "rows", map[string]values{"1": {"id": "1", "n": fmt.Sprint(bad)}, "-1": {"id": "-1", "n": "7"}}, b.sink.table())
+		})
+	}
+}
+
+// The -U of a branch is not next to its +U, and must not pass for a delete that makes the letter needless.
+func TestAPartialRowOfABranchSupersedesNoLetter(t *testing.T) {
+	b := newBench("debezium-json", true)
+	b.query(t, b.NewDecoder, []string{"id"}, "id, 100 / n AS part, v WHERE TRUE", "-id, n, v WHERE TRUE")
+	b.source.publish(event("c", "null", rowText(1, 1, "old"), ""), event("u", rowText(1, 1, "old"), rowText(1, 0, "new"), ""),
+		event("u", rowText(1, 0, toasted), rowText(1, 2, toasted), ""))
+	must(t, b.Run(t.Context()))
+	_, states := b.Listed(t)
+	equal(t, "letters", []string{"0:2:0 open", "0:3:0 open"}, states)
+}
+
+func TestASlowQueryIsNotStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, reports := newBench("debezium-json", false), 0
+		b.query(t, b.NewDecoder, nil, "id, n + 1 AS n WHERE v <> 'out'")
+		queried := b.NewDecoder
+		b.NewDecoder = func(router cdc.Router) cdc.Decoder {
+			return queried(func(source cdc.SourceTable) (cdc.Route, error) {
+				route, err := router(source)
+				report := route.Progress
+				route.Progress = func() {
+					time.Sleep(time.Minute)
+					equal(t, "stuck loops before a report", 1, len(b.Stuck(time.Minute-1)))
+					report()
+					reports++
+					equal(t, "stuck loops", []string(nil), b.Stuck(time.Minute-1))
+				}
+				return route, err
+			})
+		}
+		b.source.publish(upsert(1, 1, "a"))
+		must(t, b.Run(t.Context()))
+		if reports == 0 {
+			t.Error("the query reported no progress")
+		}
+	})
 }

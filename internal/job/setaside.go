@@ -59,7 +59,7 @@ func (t *term) setAsideUndecoded(ctx context.Context, b *batch) error {
 	return d.store(ctx)
 }
 
-// halfBefore finds the retraction that an earlier message gave for a bad message's first change: the -U of
+// halfBefore finds the retractions that an earlier message gave for a bad message's first change: the -U of
 // a +U, or the -D of a +I at the same source position, as which Debezium sends a change of key.
 func (b *batch) halfBefore(keys *cdc.Changes) []rowOf {
 	second := rowOf{keys, 0}
@@ -75,7 +75,7 @@ func (b *batch) halfBefore(keys *cdc.Changes) []rowOf {
 			updates := first.kind() == cdc.UpdateBefore && second.kind() == cdc.UpdateAfter
 			moves := first.kind() == cdc.Delete && second.kind() == cdc.Insert && first.sourcePosition() == cmp.Or(second.sourcePosition(), "none")
 			if (updates || moves) && !b.omits(changes, row) {
-				return []rowOf{first}
+				return inOrder(changes, withSiblings(changes, []int{row}))
 			}
 			break
 		}
@@ -119,29 +119,44 @@ func (b *batch) find(table string, message place, ordinal int32) (rowOf, bool) {
 // withOtherHalf returns, in order, the rows of the update or change of key that a row is part of.
 // The retraction alone would take away a row that the source still has.
 func withOtherHalf(r rowOf) []rowOf {
-	c, rows := r.changes, withSiblings(r.changes, []int{r.row})
-	switch c.Kinds[r.row] {
-	case cdc.UpdateBefore:
-		if next := neighbour(c, r.row, +1); next >= 0 && c.Kinds[next] == cdc.UpdateAfter {
-			rows = append(rows, next)
-		}
-	case cdc.UpdateAfter:
-		if last := neighbour(c, r.row, -1); last >= 0 && c.Kinds[last] == cdc.UpdateBefore {
-			rows = append(rows, last)
-		}
-	}
+	c, rows := r.changes, updateOf(r.changes, r.row)
 	for _, partial := range c.Partials {
 		if partial.From >= 0 && (slices.Contains(rows, partial.Row) || slices.Contains(rows, partial.From)) {
 			rows = append(rows, partial.From, partial.Row)
 		}
 	}
-	rows = withSiblings(c, rows)
+	return inOrder(c, withSiblings(c, rows))
+}
+
+// inOrder returns each of some rows once.
+func inOrder(c *cdc.Changes, rows []int) (ordered []rowOf) {
 	slices.Sort(rows)
-	var whole []rowOf
 	for _, row := range slices.Compact(rows) {
-		whole = append(whole, rowOf{c, row})
+		ordered = append(ordered, rowOf{c, row})
 	}
-	return whole
+	return ordered
+}
+
+// updateOf returns the rows of the change that a row is part of, with the other half if that is an update. Each branch
+// of a query may have a row in each half.
+func updateOf(c *cdc.Changes, row int) []int {
+	has := func(rows []int, kind cdc.Kind) bool {
+		return slices.ContainsFunc(rows, func(row int) bool { return c.Kinds[row] == kind })
+	}
+	rows := withSiblings(c, []int{row})
+	own, wanted, next := cdc.UpdateAfter, cdc.UpdateBefore, -1
+	switch before, after := has(rows, cdc.UpdateBefore), has(rows, cdc.UpdateAfter); {
+	case before && !after:
+		own, wanted, next = wanted, own, neighbour(c, slices.Max(rows), +1)
+	case after && !before:
+		next = neighbour(c, slices.Min(rows), -1)
+	}
+	if next >= 0 {
+		if others := withSiblings(c, []int{next}); has(others, wanted) && !has(others, own) {
+			return append(rows, others...)
+		}
+	}
+	return rows
 }
 
 // neighbour returns the next or the last row of the same partition, or -1.

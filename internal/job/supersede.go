@@ -92,7 +92,9 @@ func (t *term) reviewTable(b *batch, changes *cdc.Changes, byKey map[string][]*w
 			partial, relies = row, true
 		}
 		if kind == cdc.UpdateBefore {
-			if next := neighbour(changes, row, +1); next >= 0 && bytes.Equal(key, appendKey(nil, next)) {
+			if slices.ContainsFunc(append(updateOf(changes, row), neighbour(changes, row, +1)), func(next int) bool {
+				return next > row && bytes.Equal(key, appendKey(nil, next))
+			}) {
 				continue // its +U decides
 			}
 		} else if (kind == cdc.Delete || kind == cdc.Truncate) && !relies && deletes == cdc.IgnoreDeletes {
