@@ -202,13 +202,13 @@ func TestAnUpdateInTwoMessagesIsOneLetterInAllBranches(t *testing.T) {
 
 // The -U of a branch is not next to its +U, and must not pass for a delete that makes the letter needless.
 func TestAPartialRowOfABranchSupersedesNoLetter(t *testing.T) {
-	b := newBench("debezium-json", true)
+	b := newBench("changelog-json", false)
+	b.rule.PartialUpdate = true
 	b.query(t, b.NewDecoder, []string{"id"}, "id, 100 / n AS part, v WHERE TRUE", "-id, n, v WHERE TRUE")
-	b.source.publish(event("c", "null", rowText(1, 1, "old"), ""), event("u", rowText(1, 1, "old"), rowText(1, 0, "new"), ""),
-		event("u", rowText(1, 0, toasted), rowText(1, 2, toasted), ""))
+	b.source.publish(`{"op":"+I","data":`+rowText(1, 0, "kept")+`}`, `{"op":"-U","data":{"id":1,"n":0}}`, `{"op":"+U","data":{"id":1,"n":2}}`)
 	must(t, b.Run(t.Context()))
 	_, states := b.Listed(t)
-	equal(t, "letters", []string{"0:2:0 open", "0:3:0 open"}, states)
+	equal(t, "letters", []string{"0:1:0 open", "0:3:0 open"}, states)
 }
 
 func TestASlowQueryIsNotStuck(t *testing.T) {
