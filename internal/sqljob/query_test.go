@@ -100,7 +100,7 @@ func TestGrowthAndNestingAreBounded(t *testing.T) {
 	wantProblems(t, views(1100, "SELECT -id AS id, note FROM PREVIOUS"), "nests more than 1000 deep")
 	wantProblems(t, views(80, "SELECT *, * FROM PREVIOUS"), "more than 10000 columns")
 	wantProblems(t, shop+"INSERT INTO raw "+strings.Repeat("SELECT * FROM (", 5000)+"TABLE events"+strings.Repeat(")", 5000), "nests more than 200 deep")
-	wantProblems(t, shop+"INSERT INTO raw SELECT "+strings.Repeat("CASE ", 60)+"id"+strings.Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", 60)+", note FROM events", "more than 200000 parts")
+	wantProblems(t, shop+"INSERT INTO raw SELECT "+strings.Repeat("CASE ", 60)+"id"+strings.Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", 60)+", note FROM events", "more than 1000000 words")
 	if _, err := tryJob(t, strings.Repeat("nonsense;", 5000)); strings.Count(err.Error(), "\n") != 100 || !strings.Contains(err.Error(), "more problems") {
 		t.Errorf("got %d lines of problems, want 100 and a last one", 1+strings.Count(err.Error(), "\n"))
 	}
