@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -57,9 +58,21 @@ func addBranch(q *transform.Query, selected, where value) {
 	q.Branches = append(q.Branches, branch)
 }
 
+var loneVariable = regexp.MustCompile(`^\s*\$\{[^}]*\}\s*$`)
+
+// expandSQL fills in variables as a job file does. Only one that is the whole value holds SQL.
+func (v value) expandSQL(text string) string {
+	if loneVariable.MatchString(text) {
+		return v.expand(text)
+	}
+	filled, err := flinksql.FillVariables(text, v.expand)
+	v.check(err)
+	return filled
+}
+
 // parseSetting reads a setting as the next lines of the query's text, so that a place in the query tells its setting.
 func parseSetting[T any](q *transform.Query, v value, parse func(string) (T, error)) (parsed T) {
-	text := strings.TrimRight(v.text(""), " \t\r\n")
+	text := strings.TrimRight(v.textBy(v.expandSQL, ""), " \t\r\n")
 	if text == "" {
 		v.fail("the value is empty; fill it in")
 		return parsed

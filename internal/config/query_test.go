@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"sidereal/cdc"
+	"sidereal/internal/flinksql"
 )
 
 // withRule replaces the sample's key and columns, from line 11 on.
@@ -80,5 +81,25 @@ func TestAQuerysErrorsNameTheLineAndThePlace(t *testing.T) {
 		if _, err := Load(write(t, t.TempDir(), "a.yaml", content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAVariableWithinAQueryIsNeverSQL(t *testing.T) {
+	t.Setenv("TEXT", "x' OR '1'='1")
+	t.Setenv("NUMBER", "-5")
+	t.Setenv("WORD", "select")
+	t.Setenv("WHOLE", "id > 1 OR id < 0")
+	for where, want := range map[string]string{
+		"note = '${TEXT}' /* ${UNSET} */": "note = 'x'' OR ''1''=''1'",
+		"id -${NUMBER} > ${UNSET:-2}":     "id - -5 > 2",
+		"${WORD} = '$${WORD}'":            "`select` = '${WORD}'",
+		"${WHOLE}":                        "id > 1 OR id < 0",
+	} {
+		if got := flinksql.Format(load(t, withRule("where: "+where)).Tables[0].Query.Branches[0].Where); got != want {
+			t.Errorf("%s: got %s, want %s", where, got, want)
+		}
+	}
+	if _, err := Parse("a.yaml", []byte(withRule("where: id = 1 AND ${WHOLE}"))); err == nil || !strings.Contains(err.Error(), "never SQL") {
+		t.Errorf("SQL in a variable: got %v", err)
 	}
 }

@@ -15,7 +15,10 @@ import (
 )
 
 // text returns a setting as it is written, or the fallback if it is missing.
-func (v value) text(fallback string) string {
+func (v value) text(fallback string) string { return v.textBy(v.expand, fallback) }
+
+// textBy is text with its own way to fill in variables.
+func (v value) textBy(expand func(string) string, fallback string) string {
 	if v.isEmpty() {
 		return fallback
 	}
@@ -26,7 +29,7 @@ func (v value) text(fallback string) string {
 	if !strings.HasPrefix(v.node.Tag, "!!") {
 		v.fail("YAML takes what starts with ! for a tag; put the value in quotes")
 	}
-	return v.shownAs(v.expand(v.node.Value))
+	return v.shownAs(expand(v.node.Value))
 }
 
 // shownAs returns a text, and has the outline show it for the setting. The last call holds.

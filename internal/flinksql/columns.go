@@ -63,6 +63,8 @@ func (r typeReader) columns(closing string) (columns []cdc.Column, types []Type)
 		t := r.columnType(closing)
 		if table.ColumnIndex(name) >= 0 {
 			r.fail(at, "it is listed twice")
+		} else if r.inSQL && len(types) == MaxColumns {
+			r.fail(at, "a ROW has more than %d fields, which is the limit", MaxColumns)
 		}
 		if placed, failed := errors.AsType[*Error](r.err); failed {
 			placed.Err = fmt.Errorf("column %s: %w", name, placed.Err)

@@ -9,6 +9,13 @@ import (
 // Expander fills in the variables of a string, a name or a number. If the text is an option's value, key is the option's.
 type Expander func(text, key string) (string, error)
 
+// The most statements of a file, options of a list, and columns of a table, a query or a ROW.
+const (
+	maxStatements = 20_000
+	MaxOptions    = 1000
+	MaxColumns    = 10_000
+)
+
 // ParseScript reads the statements of a job file. One that is at fault is a *Faulty, and hides none of the others.
 // The INSERTs of a statement set come like any others.
 //
@@ -18,9 +25,12 @@ func ParseScript(text string, expand Expander) []Statement {
 	var script script
 	for s.text != "" && !script.ended {
 		c := s.statement()
-		if !c.atEnd() || c.err != nil {
-			script.read(c)
+		if c.atEnd() && c.err == nil {
+			continue
+		} else if len(script.statements) == maxStatements {
+			return []Statement{faulty(c.pos().Errorf("the file has more than %d statements, which is the limit; split it", maxStatements), nil)}
 		}
+		script.read(c)
 	}
 	if script.set != nil {
 		script.add(faulty(script.set.Errorf("this statement set has no END; add END; after its last INSERT"), nil))
@@ -45,10 +55,7 @@ var (
 	unquotedSetting = regexp.MustCompile(`^([ \t]+)([^\s'=;]+)([ \t]*=[ \t]*)([^\s';][^;\r\n]*)?`)
 	unquotedKey     = regexp.MustCompile(`^([ \t]+)(\w[^\s'=;]*)`)
 	lineComment     = regexp.MustCompile(`\s+--.*$|\s+$`)
-	// bareVariable matches a word that has a variable in it.
-	bareVariable = regexp.MustCompile(`^\w*(?:\$\{[^}\n]*\}\w*)+`)
-	plainNumber  = regexp.MustCompile(`^(-?)(\d+(?:\.\d+)?)$`)
-	optionsHint  = regexp.MustCompile(`(?i)\bOPTIONS\b`)
+	optionsHint     = regexp.MustCompile(`(?i)\bOPTIONS\b`)
 )
 
 // statement takes all up to the next semicolon.
@@ -63,12 +70,10 @@ func (s *scanner) statement() *cursor {
 func (s *scanner) scan() (end Pos) {
 	for end = s.at; s.text != ""; {
 		at := s.at
-		if word := s.text[:span(s.text, inWord)]; strings.HasSuffix(word, "$") && strings.HasPrefix(s.text[len(word):], "{") {
-			if bare := bareVariable.FindString(s.text); bare != "" {
-				s.addVariable(at, s.skip(len(bare)))
-				end = s.at
-				continue
-			}
+		if bare := variableAt(s.text); bare != "" {
+			s.addVariable(at, s.skip(len(bare)))
+			end = s.at
+			continue
 		}
 		kind, size, err := nextToken(s.text)
 		if err != nil {
@@ -157,20 +162,9 @@ func (s *scanner) addUnquoted(verb string) {
 
 // addVariable adds a word that a variable outside quotes makes. It is never a keyword.
 func (s *scanner) addVariable(at Pos, written string) {
-	text := s.expanded(at, written)
-	switch number := plainNumber.FindStringSubmatch(text); {
-	case number != nil:
-		if number[1] != "" {
-			s.tokens = append(s.tokens, token{at, symbolToken, "-"})
-		}
-		s.tokens = append(s.tokens, token{at, numberToken, number[2]})
-	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
-		s.tokens = append(s.tokens, token{at, wordToken, text})
-	case text != "" && span(text, inWord) == len(text):
-		s.tokens = append(s.tokens, token{at, quotedToken, text})
-	default:
-		s.fail(at, errors.New("outside quotes, a variable must hold one name or one number, as its content is never SQL; "+
-			"put it in 'quotes' for text, or in `backquotes` for a name"))
+	tokens, err := variableTokens(at, s.expanded(at, written))
+	if s.tokens = append(s.tokens, tokens...); err != nil {
+		s.fail(at, err)
 	}
 }
 

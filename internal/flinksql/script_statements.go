@@ -29,14 +29,14 @@ func (s *script) read(c *cursor) {
 	switch {
 	case s.set == nil && (c.accept("BEGIN", "STATEMENT", "SET") || c.accept("EXECUTE", "STATEMENT", "SET", "BEGIN")):
 		if s.set = &at; !c.atEnd() {
-			statement = c.insertInSet()
+			statement = c.insertInSet(at)
 		}
 	case s.set != nil && c.accept("END"):
 		s.set, s.explained = nil, false
 	case s.explained:
 		return
 	case s.set != nil:
-		statement = c.insertInSet()
+		statement = c.insertInSet(*s.set)
 	case c.acceptAny("QUIT", "EXIT") != "":
 		s.ended, statement = true, &Idle{at, "whatever follows QUIT", "Flink does not run it either"}
 	default:
@@ -80,11 +80,13 @@ func (c *cursor) finishStatement() error {
 	return c.err
 }
 
-func (c *cursor) insertInSet() Statement {
+func (c *cursor) insertInSet(set Pos) Statement {
 	if !c.sees("INSERT") {
 		c.unexpected("INSERT or END, as a statement set holds nothing else")
 	}
-	return c.insert()
+	insert := c.insert()
+	insert.Set = set
+	return insert
 }
 
 // idleStatements has why each does nothing, by its first words.
@@ -191,7 +193,9 @@ func (c *cursor) option() Option {
 func (c *cursor) options() (options []Option) {
 	c.expect("(")
 	for more := !c.sees(")"); more; more = c.accept(",") && !c.sees(")") {
-		options = append(options, c.option())
+		if options = append(options, c.option()); len(options) > MaxOptions {
+			c.fail(options[0].Pos, "this list has more than %d options, which is the limit", MaxOptions)
+		}
 	}
 	c.expect(")")
 	return options

@@ -109,6 +109,8 @@ type Insert struct {
 	// Columns is nil without a list.
 	Columns []Ident
 	Query   *Query
+	// Set is the place of its statement set, or zero.
+	Set Pos
 }
 
 // Idle is a statement or a hint that changes no row.
