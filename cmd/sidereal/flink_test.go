@@ -142,3 +142,23 @@ sinks:
 		}
 	}
 }
+
+func TestAFolderOfYAMLMayHoldOtherSQL(t *testing.T) {
+	inFlinkExample(t)
+	saveAs(t, ".", "schema.sql", "CREATE TABLE orders (id INT) PRIMARY KEY (id) DISTRIBUTED BY HASH (id);\nINSERT INTO orders VALUES (1);")
+	says(t, exitUsage, "check --offline .", "does not run    schema.sql")
+	saveAs(t, ".", "a.yaml", "source: {format: debezium-json, file: {paths: orders.jsonl}}\nsinks: {lake: {url: lake, database: d}}")
+	says(t, 0, "check --offline .", "schema.sql in its folder has no effect", "run unchanged: 2 of 2 files")
+	says(t, exitUsage, "check --offline a.yaml schema.sql", "does not run    schema.sql")
+}
+
+func TestAReplayChoosesAmongNamesakesAndKeepsOffASharedTable(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveAs(t, ".", "job.sql", `CREATE TABLE s (id INT) WITH ('connector' = 'pulsar', 'service-url' = 'pulsar://localhost:1', 'topics' = 's', 'format' = 'json');
+CREATE TABLE a (id INT) WITH ('connector' = 'starrocks', 'jdbc-url' = 'jdbc:mysql://localhost:1', 'load-url' = 'localhost:1', 'username' = 'u', 'database-name' = 'a', 'table-name' = 't');
+CREATE TABLE b WITH ('database-name' = 'b') LIKE a; CREATE TABLE c LIKE b;
+INSERT INTO a TABLE s; INSERT INTO b TABLE s; INSERT INTO c TABLE s;`)
+	says(t, exitUsage, "replay job.sql t", "give one as --pipeline")
+	says(t, exitUsage, "replay job.sql t --pipeline job-b-s", "job-b-s, job-c-s all load")
+	says(t, exitUsage, "replay job.sql t --pipeline job-a-s", "second sink of job-a-s", "sidereal.for.<table>.sinks.lake.url")
+}

@@ -32,15 +32,19 @@ func where(pipelines []*plan.Pipeline, holds func(*plan.Pipeline) bool) []*plan.
 // loadPipelines returns those that --pipeline names, or else all.
 func loadPipelines(path string, names []string) ([]*plan.Pipeline, error) {
 	all, err := config.Load(path)
-	if err != nil || len(names) == 0 {
-		return all, err
+	if err != nil {
+		return nil, err
 	}
+	return pipelinesNamed(path, all, names)
+}
+
+func pipelinesNamed(path string, all []*plan.Pipeline, names []string) ([]*plan.Pipeline, error) {
 	for _, name := range names {
 		if !slices.Contains(namesOf(all), name) {
 			return nil, fault.Setupf("%s has no pipeline %q; use one of %s", path, name, strings.Join(namesOf(all), ", "))
 		}
 	}
-	return where(all, func(p *plan.Pipeline) bool { return slices.Contains(names, p.Name) }), nil
+	return where(all, func(p *plan.Pipeline) bool { return len(names) == 0 || slices.Contains(names, p.Name) }), nil
 }
 
 // loadOneFile is loadPipelines for a command that must not take a whole folder by mistake.
@@ -52,21 +56,29 @@ func loadOneFile(path string, names []string) ([]*plan.Pipeline, error) {
 	return pipelines, err
 }
 
-func pipelineToReplay(path, table string) (*plan.Pipeline, error) {
-	pipelines, err := loadOneFile(path, nil)
+// pipelineToReplay returns the one that loads a table. Names, unless empty, choose among namesakes in several databases.
+func pipelineToReplay(path, table string, names []string) (*plan.Pipeline, error) {
+	all, err := loadOneFile(path, nil)
 	if err != nil {
 		return nil, err
-	} else if len(pipelines) > 1 {
-		pipelines = where(pipelines, func(p *plan.Pipeline) bool { return p.StarRocks != nil && p.Tables.MayFill(table) })
 	}
-	switch len(pipelines) {
-	case 0:
+	chosen, err := pipelinesNamed(path, all, names)
+	if err != nil {
+		return nil, err
+	} else if len(all) == 1 {
+		return all[0], nil
+	}
+	if chosen = where(chosen, func(p *plan.Pipeline) bool { return p.StarRocks != nil && p.Tables.MayFill(table) }); len(chosen) == 0 {
 		return nil, fault.Setupf("no pipeline of %s loads a StarRocks table %s; name the table as StarRocks does", path, table)
-	case 1:
-		return pipelines[0], nil
 	}
-	return nil, fault.Setupf("%s all load a table %s, and a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`",
-		strings.Join(namesOf(pipelines), ", "), table)
+	feeders := where(all, func(p *plan.Pipeline) bool { return chosen[0].SharesStarRocksTable(p, table) })
+	if len(feeders) > 1 && len(feeders) >= len(chosen) {
+		return nil, fault.Setupf("%s all load a table %s, and a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`",
+			strings.Join(namesOf(feeders), ", "), table)
+	} else if len(chosen) > 1 {
+		return nil, fault.Setupf("%s has several tables %s; give one as --pipeline: %s", path, table, strings.Join(namesOf(chosen), ", "))
+	}
+	return chosen[0], nil
 }
 
 // soleLake returns the lake sink of a file's pipelines, which must agree on all that the lake commands use.

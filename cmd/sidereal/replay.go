@@ -23,8 +23,9 @@ const replayRetryLimit = 20
 
 type replayFlags struct {
 	replay.Options
-	abort  bool
-	memory string
+	abort     bool
+	memory    string
+	pipelines []string
 }
 
 func newReplayCommand() *cobra.Command {
@@ -52,6 +53,7 @@ interrupted goes on when it is run again; until then or --abort, Pulsar keeps me
 	set.StringVar(&flags.From, "from", replay.FromEither, "mirror, which is faster, changelog, or auto for the mirror if it will do")
 	set.BoolVar(&flags.AcceptPartial, "accept-partial", false, "go on although a part of the table's history may be missing")
 	set.BoolVar(&flags.Recreate, "recreate", false, "define the new table by the config, and not like the old one")
+	addPipelineFlag(set, &flags.pipelines)
 	set.BoolVar(&flags.abort, "abort", false, "give up an interrupted replay")
 	set.StringVar(&flags.memory, "memory", "256MiB", "the memory budget of the process")
 	set.DurationVar(&flags.Patience, "timeout", 3*time.Minute, "how long a running pipeline is given to answer")
@@ -70,7 +72,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fault.Setupf("--memory: %w", err)
 	}
-	pipeline, err := pipelineToReplay(args[0], args[1])
+	pipeline, err := pipelineToReplay(args[0], args[1], f.pipelines)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-# The service runs every .yaml file in this folder. /usr/share/doc/sidereal/docs/configuration.md has every key.
+# The service runs every .yaml file and Flink .sql job in this folder. /usr/share/doc/sidereal/docs/configuration.md has every key.
 #
 #   sidereal check /etc/sidereal        finds what is wrong, and says how to mend it
 #   systemctl enable --now sidereal     starts the service, now and at boot

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,9 +56,12 @@ func LoadEach(paths ...string) (files []File) {
 		if err != nil {
 			files = append(files, File{Path: path, Err: err})
 		}
+		listed, notes := withoutOtherSQL(listed)
 		for _, path := range listed {
 			file := File{Path: path}
-			file.Pipelines, file.Err = loadFile(path)
+			if file.Pipelines, file.Err = loadFile(path); len(file.Pipelines) > 0 {
+				file.Pipelines[0].Notes, notes = append(file.Pipelines[0].Notes, notes...), nil
+			}
 			for _, p := range file.Pipelines {
 				file.Err, earlier = errors.Join(file.Err, checkBeside(p, earlier)), append(earlier, p)
 			}
@@ -77,11 +81,27 @@ func checkBeside(p *plan.Pipeline, others []*plan.Pipeline) error {
 			return fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other.File, p.File, p.Name)
 		case IsSQL(p.File) || IsSQL(other.File): // in YAML, this is how a job is replaced without doubling its rows
 			if err := p.CheckMarksBeside(other); err != nil {
-				return fmt.Errorf("%s: %w", p.File, err)
+				return blame(p, err)
+			}
+			for _, pair := range [][2]*plan.Pipeline{{p, other}, {other, p}} {
+				if IsSQL(pair[0].File) && pair[0].MayDeleteRowsOf(pair[1]) {
+					return blame(pair[0], fmt.Errorf("the pipeline %s writes to the same target, and a change that fails this WHERE would delete its row of that key; "+
+						"SET 'sidereal.tables.shared_keys' = 'true' before this, or 'false' if the two never have one key", pair[1].Name))
+				}
 			}
 		}
 	}
+	if names := p.CircleAmong(others); names != nil {
+		return blame(p, fmt.Errorf("messages would go round for ever, as each of %s reads what the one before it writes; write to another topic", strings.Join(names, ", ")))
+	}
 	return nil
+}
+
+func blame(p *plan.Pipeline, err error) error {
+	if p.Line == 0 {
+		return fmt.Errorf("%s: %w", p.File, err)
+	}
+	return fmt.Errorf("%s, %s: %w", p.File, translate.Place{Line: p.Line, Column: p.Column}, err)
 }
 
 func listFiles(path string) (files []string, err error) {
@@ -90,7 +110,7 @@ func listFiles(path string) (files []string, err error) {
 		return []string{path}, nil //nolint:nilerr // opening it says what is wrong, if anything
 	}
 	for _, entry := range entries {
-		if slices.Contains(Extensions, extensionOf(entry.Name())) && !strings.HasPrefix(entry.Name(), ".") {
+		if slices.Contains(Extensions, extensionOf(entry.Name())) && !strings.HasPrefix(entry.Name(), ".") && (!entry.IsDir() || !IsSQL(entry.Name())) {
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}
@@ -100,7 +120,26 @@ func listFiles(path string) (files []string, err error) {
 	return files, nil
 }
 
-func loadFile(path string) ([]*plan.Pipeline, error) {
+// jobMarks are in every Flink job, and hardly in other SQL.
+var jobMarks = regexp.MustCompile(`(?i)'connector'|\bCREATE\s+CATALOG\b`)
+
+// withoutOtherSQL passes over the SQL that is kept beside pipelines in YAML, such as their tables' DDL.
+func withoutOtherSQL(paths []string) (kept []string, notes []plan.Note) {
+	hasYAML := slices.ContainsFunc(paths, func(path string) bool { return !IsSQL(path) })
+	for _, path := range paths {
+		if hasYAML && IsSQL(path) {
+			if content, err := readStartOf(path); err == nil && !jobMarks.Match(content) {
+				notes = append(notes, plan.Note{Subject: filepath.Base(path) + " in its folder", Why: "it has no 'connector' and no CREATE CATALOG, and so is no Flink job"})
+				continue
+			}
+		}
+		kept = append(kept, path)
+	}
+	return kept, notes
+}
+
+// readStartOf reads one byte more than a config may have.
+func readStartOf(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -109,6 +148,14 @@ func loadFile(path string) ([]*plan.Pipeline, error) {
 	content, err := io.ReadAll(io.LimitReader(textfile.UTF8(file), maxFileBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return content, nil
+}
+
+func loadFile(path string) ([]*plan.Pipeline, error) {
+	content, err := readStartOf(path)
+	if err != nil {
+		return nil, err
 	}
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a config", path, maxFileBytes>>20)

@@ -35,6 +35,7 @@ func (d *document) readDraft(draft *translate.Draft) *plan.Pipeline {
 	d.draft = draft
 	d.insert(root, draft.Settings)
 	p := d.pipeline(root)
+	p.Line, p.Column = draft.Line, draft.Column
 	if p.Notes = draft.Notes; !failed() {
 		for _, amend := range draft.Amendments {
 			amend(p)

@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"sidereal/cdc/format"
+	"sidereal/internal/topicsink"
+	"sidereal/internal/transform"
 )
 
 // CheckMarksBeside fails if two pipelines may put rows of one partition into one lake table. The table has one mark for
@@ -18,6 +22,70 @@ func (p *Pipeline) CheckMarksBeside(other *Pipeline) error {
 			"read it through one table, and join the two queries with UNION ALL", other.Name, p.Name, topic, p.Lake.Sink.Database, table)
 	}
 	return nil
+}
+
+// MayDeleteRowsOf reports whether a query here takes its target's keys for its own, while another pipeline writes there too.
+// Such a query deletes the key of any update that fails its filter.
+func (p *Pipeline) MayDeleteRowsOf(other *Pipeline) bool {
+	onlyInserts := slices.Contains(format.RowFormats, p.Format.Name) && !p.Format.Upsert
+	return !onlyInserts && slices.ContainsFunc(p.Tables, func(rule Table) bool {
+		q := rule.Query
+		return q != nil && !q.Shared && !q.Disjoint && len(q.Key) > 0 &&
+			slices.ContainsFunc(q.Branches, func(b transform.Branch) bool { return b.Where != nil }) &&
+			(p.SharesStarRocksTable(other, rule.Name) || p.commonLakeTable(other) == rule.Name || p.sharesSinkTopic(other))
+	})
+}
+
+// SharesStarRocksTable reports whether both pipelines' rules name one table, at any address that both have.
+func (p *Pipeline) SharesStarRocksTable(other *Pipeline, table string) bool {
+	a, b := p.StarRocks, other.StarRocks
+	names := func(rule Table) bool { return !rule.Skip && rule.Name == table }
+	return a != nil && b != nil && a.Database == b.Database && slices.ContainsFunc(p.Tables, names) && slices.ContainsFunc(other.Tables, names) &&
+		(overlap(a.LoadURLs, b.LoadURLs) || overlap(a.QueryAddrs, b.QueryAddrs))
+}
+
+func (p *Pipeline) sharesSinkTopic(other *Pipeline) bool {
+	a, b := p.PulsarSink, other.PulsarSink
+	return a != nil && b != nil && sameCluster(a.URL, b.URL) && overlap(a.Topics, b.Topics)
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(element string) bool { return slices.Contains(b, element) })
+}
+
+// sameCluster reports whether two of Pulsar's URLs have a broker in common.
+func sameCluster(a, b string) bool {
+	brokers := func(url string) []string {
+		_, hosts, _ := strings.Cut(url, "://")
+		return strings.Split(strings.TrimRight(hosts, "/"), ",")
+	}
+	return a == b || overlap(brokers(a), brokers(b))
+}
+
+// CircleAmong returns the names of pipelines that each read a topic which the one before writes, from this one back to it, or nil.
+func (p *Pipeline) CircleAmong(others []*Pipeline) []string {
+	seen := map[*Pipeline]bool{}
+	var onFrom func(*Pipeline) []string
+	onFrom = func(writer *Pipeline) []string {
+		if seen[writer] = true; writer.feeds(p) {
+			return []string{writer.Name, p.Name}
+		}
+		for _, reader := range others {
+			if seen[reader] || !writer.feeds(reader) {
+				continue
+			} else if rest := onFrom(reader); rest != nil {
+				return append([]string{writer.Name}, rest...)
+			}
+		}
+		return nil
+	}
+	return onFrom(p)
+}
+
+func (p *Pipeline) feeds(reader *Pipeline) bool {
+	return p.PulsarSink != nil && reader.Pulsar != nil && slices.ContainsFunc(p.PulsarSink.Topics, func(topic string) bool {
+		return !strings.Contains(topic, topicsink.TablePlaceholder) && reader.Pulsar.Reads(topic)
+	}) && sameCluster(p.PulsarSink.URL, reader.Pulsar.URL)
 }
 
 // commonLakeTable returns a table that the rules of both pipelines name, or "".

@@ -8,10 +8,11 @@ import (
 )
 
 // Essence returns a copy without what only says how the pipeline is written: its outline and notes, and
-// the places of its expressions. Two pipelines whose essences are deeply equal do the same.
+// its place and those of its expressions. Two pipelines whose essences are deeply equal do the same.
 func (p *Pipeline) Essence() *Pipeline {
 	essence := *p
 	essence.Outline, essence.Notes, essence.Tables = "", nil, slices.Clone(p.Tables)
+	essence.Line, essence.Column = 0, 0
 	for i, rule := range p.Tables {
 		if rule.Query == nil {
 			continue

@@ -4,6 +4,7 @@ import "fmt"
 
 // Note says that something in a job file has no effect here.
 type Note struct {
+	// Line is 0 for what is in no line of the file.
 	Line, Column int
 	// Subject is an option's key or a statement, and never a value.
 	Subject string
@@ -13,7 +14,9 @@ type Note struct {
 }
 
 func (n Note) String() string {
-	if n.Assumed {
+	if n.Line == 0 {
+		return n.Subject + " has no effect: " + n.Why
+	} else if n.Assumed {
 		return fmt.Sprintf("line %d, column %d: it is assumed that %s", n.Line, n.Column, n.Why)
 	}
 	return fmt.Sprintf("line %d, column %d: %s has no effect: %s", n.Line, n.Column, n.Subject, n.Why)

@@ -21,6 +21,8 @@ type Pipeline struct {
 	Name string
 	// File is the path of the config, as it was given.
 	File string
+	// Line and Column are those of its INSERT, or 0.
+	Line, Column int
 	// Outline is the settings as YAML, without secrets. Notes are on the whole file, and only its first pipeline has them.
 	Outline string
 	Notes   []Note

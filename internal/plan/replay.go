@@ -18,6 +18,9 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	switch {
 	case p.StarRocks == nil:
 		return nil, fault.Setupf("%s has no StarRocks sink, and so no table to rebuild", p.File)
+	case p.Lake == nil && p.Pulsar != nil && p.Line > 0:
+		return nil, fault.Setupf("a replay needs a lake as the second sink of %s itself, by SET 'sidereal.for.<table>.sinks.lake.url' and '.database'; "+
+			"to load again what the source still holds, see `sidereal rewind --help`", p.Name)
 	case p.Lake == nil || p.Pulsar == nil:
 		return nil, fault.Setupf("a replay needs a Pulsar source and a lake sink, and %s lacks one; "+
 			"to load again what the source still holds, see `sidereal rewind --help`", p.File)
@@ -38,7 +41,10 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	r.Shadows, errs[3] = starrocks.NewShadows(p.starRocksConfig(env.Logger))
 	tiers.Extend(r.Filler, r.Lake)
 	for _, rule := range p.Tables {
-		r.SharedTable = r.SharedTable || rule.PartialUpdate && (rule.Name == table || !rule.hasFixedName() && rule.matches(cdc.SourceTable{Name: table}))
+		if rule.Name == table || !rule.hasFixedName() && rule.matches(cdc.SourceTable{Name: table}) {
+			r.SharedTable = r.SharedTable || rule.PartialUpdate
+			r.SharedKeys = r.SharedKeys || rule.Query != nil && rule.Query.Shared
+		}
 	}
 	return r, errors.Join(errs[:]...)
 }

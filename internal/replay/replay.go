@@ -38,6 +38,8 @@ type Replay struct {
 	Shadows       *starrocks.Shadows
 	// SharedTable is set if the config says that others write some of the table's columns.
 	SharedTable bool
+	// SharedKeys is set if it says that others write rows there.
+	SharedKeys bool
 	// NoMirror is set if the config has mirrors switched off, so that one which exists is not kept current.
 	NoMirror bool
 	Options

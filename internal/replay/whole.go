@@ -77,6 +77,9 @@ func (r *Replay) subscribeAndChoose(ctx context.Context) (*mirrorStart, error) {
 	if r.SharedTable {
 		lacks = append(lacks, "the table has `partial_update`, and the columns that others write would be empty")
 	}
+	if r.SharedKeys {
+		lacks = append(lacks, "the table has `shared_keys`, and the rows that other pipelines write would be missing")
+	}
 	return start, r.refuse(lacks)
 }
 
