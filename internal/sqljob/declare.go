@@ -10,7 +10,7 @@ import (
 )
 
 // maxColumns is the most that a table or a query has.
-const maxColumns = 10_000
+const maxColumns = flinksql.MaxColumns
 
 // table resolves a declaration. It may return nil after a problem.
 func (j *job) table(s *flinksql.CreateTable) *table {
@@ -26,6 +26,8 @@ func (j *job) table(s *flinksql.CreateTable) *table {
 			return nil
 		} else if base.table == nil {
 			j.fail(s.Like, "%s is a view, and LIKE takes a table; list the columns", base)
+			return nil
+		} else if !j.spend(copiedNodes * (len(base.table.columns) + len(base.table.pairs))) {
 			return nil
 		}
 		merging = s.Like.Merging

@@ -128,8 +128,8 @@ func readCanalJSON(r *formatUse) {
 	r.draft.Set("source.only_tables", r.take("table.include"))
 }
 
-func readCSV(r *formatUse) {
-	r.ignoreParseErrors()
+// csvDialect sets what a reader and a writer have in common.
+func (r *formatUse) csvDialect() {
 	delimiter, quote, noQuote := r.take("field-delimiter"), r.take("quote-character"), r.take("disable-quote-character")
 	r.set("csv.delimiter", unescapeJava(delimiter.Value), delimiter)
 	if r.set("csv.quote", quote.Value, quote); noQuote.Bool(false) && quote.Given() {
@@ -137,9 +137,14 @@ func readCSV(r *formatUse) {
 	} else if noQuote.Bool(false) {
 		r.set("csv.quote", "none", noQuote)
 	}
-	for option, key := range map[string]string{"escape-character": "escape", "array-element-delimiter": "array_delimiter", "null-literal": "null_text"} {
-		r.draft.Set(r.section+".csv."+key, r.take(option))
-	}
+	r.draft.Set(r.section+".csv.escape", r.take("escape-character"))
+	r.draft.Set(r.section+".csv.array_delimiter", r.take("array-element-delimiter"))
+	r.draft.Set(r.section+".csv.null_text", r.take("null-literal"))
+}
+
+func readCSV(r *formatUse) {
+	r.ignoreParseErrors()
+	r.csvDialect()
 	comments := r.take("allow-comments")
 	r.set("csv.comments", strconv.FormatBool(comments.Bool(false)), comments)
 	r.noEffect(forWriting, "write-bigdecimal-in-scientific-notation")

@@ -41,7 +41,9 @@ func Translate(report *translate.Report, text string, getenv func(string) (strin
 	}
 	statements := flinksql.ParseScript(text, expand)
 	for _, statement := range statements {
-		j.run(statement)
+		if j.run(statement); report.Full() {
+			return nil
+		}
 	}
 	if len(j.pipelines) == 0 && !failed() {
 		report.Fail(translate.Place{Line: 1}, "the file has no INSERT INTO, and so nothing to run; add one")
@@ -63,7 +65,11 @@ func (j *job) run(statement flinksql.Statement) {
 	switch s := statement.(type) {
 	case *flinksql.Set:
 		j.reset(s.Key)
-		j.settings = append(j.settings, pairsOf(s.Option)...)
+		if len(j.settings) == flinksql.MaxOptions {
+			j.fail(s, "more than %d settings would hold at once, which is the limit", flinksql.MaxOptions)
+		} else {
+			j.settings = append(j.settings, pairsOf(s.Option)...)
+		}
 	case *flinksql.Reset:
 		j.reset(s.Key)
 	case *flinksql.CreateCatalog:
@@ -75,7 +81,10 @@ func (j *job) run(statement flinksql.Statement) {
 	case *flinksql.CreateTable:
 		j.declare(s.Creation, func(o *object) { o.table = j.table(s) })
 	case *flinksql.CreateView:
-		j.declare(s.Creation, func(o *object) { o.view = j.view(s, nil) })
+		j.declare(s.Creation, func(o *object) {
+			j.viewing = o
+			o.view, j.viewing = j.view(s, nil), nil
+		})
 	case *flinksql.Use:
 		j.use(s)
 	case *flinksql.Drop:

@@ -24,6 +24,8 @@ type namespace struct {
 	declared []*object
 	// current is where a bare name is. Its own name is empty.
 	current address
+	// viewing is the view that is being declared, or nil.
+	viewing *object
 }
 
 func newNamespace() namespace {
@@ -60,6 +62,20 @@ type object struct {
 	temporary, used bool
 	table           *table
 	view            *relation
+	// readers are the views that name it.
+	readers []*object
+	// outdated is set for a view that reads, perhaps through others, what has since been dropped or hidden.
+	outdated *object
+}
+
+// outdateReaders is for when a name no longer means the object. Flink looks a view's tables up whenever the view is used.
+func (o *object) outdateReaders(gone, successor *object) {
+	for _, reader := range o.readers {
+		if reader.outdated == nil && reader != successor {
+			reader.outdated = gone
+			reader.outdateReaders(gone, successor)
+		}
+	}
 }
 
 // locate completes a name.
@@ -97,7 +113,13 @@ func (j *job) lookup(path flinksql.Path) *object {
 	at := j.locate(path)
 	found, in := j.find(at), j.catalog(at.catalog)
 	switch {
+	case found != nil && found.outdated != nil:
+		j.fail(path, "view %s reads %s as it is declared at %s, and that has since been dropped or hidden by a temporary one; "+
+			"declare the view after its tables", found, found.outdated, placeOf(found.outdated.at))
 	case found != nil:
+		if j.viewing != nil {
+			found.readers = append(found.readers, j.viewing)
+		}
 		if found.used = true; found.table != nil || found.view != nil {
 			return found
 		}
@@ -148,6 +170,9 @@ func (j *job) declare(c flinksql.Creation, define func(*object)) {
 	}
 	if failed() {
 		o.table, o.view = nil, nil
+	}
+	if hidden := j.find(o.address); hidden != nil && hidden.address == o.address && o.temporary {
+		hidden.outdateReaders(hidden, o)
 	}
 	j.objects[o.folded()], j.declared = append(j.objects[o.folded()], o), append(j.declared, o)
 }
@@ -223,6 +248,7 @@ func (j *job) drop(s *flinksql.Drop) {
 			before := len(j.objects[o.folded()])
 			j.objects[o.folded()] = slices.DeleteFunc(j.objects[o.folded()], func(other *object) bool { return other == o })
 			dropped = dropped || len(j.objects[o.folded()]) < before
+			o.outdateReaders(o, nil)
 		}
 	}
 	switch {

@@ -1,6 +1,7 @@
 package sqljob
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -17,23 +18,23 @@ const maxPipelines = 1000
 
 // pipeline is what an INSERT moves from one table to another. Later INSERTs between the same two are merged into it.
 type pipeline struct {
-	// at is the place of the INSERT.
-	at           flinksql.Pos
-	source, sink reading
-	settings     []translate.Pair
+	// at is the place of the INSERT, and submitted that of its statement set, or else its own.
+	at, submitted flinksql.Pos
+	source, sink  reading
+	settings      []translate.Pair
 	// branches have a value for each of the sink's stored columns, unless the pipeline is faulty.
 	branches []branch
 	faulty   bool
 }
 
 // pipelineFor returns the pipeline of an INSERT and one of its sources.
-func (j *job) pipelineFor(at placed, sink, source reading) *pipeline {
+func (j *job) pipelineFor(at *flinksql.Insert, sink, source reading) *pipeline {
 	for _, p := range j.pipelines {
 		if p.at == at.Position() && p.source.table == source.table && slices.Equal(p.source.hints, source.hints) {
 			return p
 		}
 	}
-	p := &pipeline{at: at.Position(), source: source, sink: sink, settings: j.settings}
+	p := &pipeline{at: at.Position(), submitted: cmp.Or(at.Set, at.Position()), source: source, sink: sink, settings: j.settings}
 	if len(j.pipelines) == maxPipelines {
 		j.report.Fail(translate.Place{Line: 1}, "the file makes more than %d pipelines, which is the limit; split it", maxPipelines)
 	} else {
@@ -62,35 +63,38 @@ type drafting struct {
 	session *session
 	read    source
 	written sink
+	// sharing is the value of 'sidereal.tables.shared_keys'.
+	sharing string
+	// origins and targets are what is read and written. declaredDatabases are the targets' before any SET.
+	origins, targets  []store
+	declaredDatabases map[string]string
 }
 
 // drafts returns those of the pipelines whose options have no fault.
 func (j *job) drafts() (drafts []*translate.Draft) {
-	var all []*drafting
-	names, feeders := map[string]*drafting{}, map[any]int{}
-	for i, p := range j.pipelines {
-		d := &drafting{job: j, pipeline: p, draft: &translate.Draft{Place: placeOf(p.at)}}
+	var settled, all []*drafting
+	names := map[string]*drafting{}
+	for _, p := range j.pipelines {
+		d := &drafting{job: j, pipeline: p, draft: &translate.Draft{Place: placeOf(p.at)}, sharing: "auto"}
 		if !d.settle() {
 			continue
 		}
+		d.checkTurn(settled)
+		d.checkRedirection(settled)
+		settled = append(settled, d)
 		switch name := d.draft.Text("name"); {
 		case names[name] == nil:
 			names[name], all = d, append(all, d)
-			feeders[d.target()]++
 		case names[name].agrees(d):
 			names[name].branches, names[name].faulty = append(names[name].branches, p.branches...), names[name].faulty || p.faulty
 		default:
 			j.fail(p.at, "this and the INSERT at %s would both be the pipeline %s, but their options or declarations differ; "+
 				"read from a second table, declared with LIKE, or SET 'sidereal.name' to another before one of them", placeOf(names[name].at), name)
 		}
-		if d.session.inTurn && slices.ContainsFunc(j.pipelines[:i], func(earlier *pipeline) bool { return earlier.sink.table == p.source.table }) {
-			j.fail(p.at, "under 'table.dml-sync' this waits for the INSERT into %s, and sidereal runs all side by side; "+
-				"put it in a file of its own, and run that afterwards", p.source.address)
-		}
 	}
 	for _, d := range all {
 		if !d.faulty {
-			d.addQuery(feeders[d.target()] > 1)
+			d.addQuery(slices.ContainsFunc(all, func(other *drafting) bool { return other != d && meet(d.targets, other.targets) }))
 		}
 		drafts = append(drafts, d.draft)
 	}
@@ -99,24 +103,15 @@ func (j *job) drafts() (drafts []*translate.Draft) {
 
 // agrees reports whether two pipelines differ in nothing but their branches.
 func (d *drafting) agrees(other *drafting) bool {
-	return d.source.table == other.source.table && d.sink.table == other.sink.table && d.session.enforcers == other.session.enforcers &&
-		slices.EqualFunc(d.draft.Settings, other.draft.Settings, func(a, b translate.Setting) bool {
-			return slices.Equal(a.Path, b.Path) && slices.Equal(a.Values, b.Values)
-		})
-}
-
-// target tells the table or topic that is written, under whichever declarations.
-func (d *drafting) target() any {
-	parts := []string{d.draft.Text("tables.name")}
-	for _, kind := range plan.SinkKinds {
-		for _, key := range []string{"load_url", "url", "database"} {
-			parts = append(parts, d.draft.Text("sinks."+kind+"."+key))
+	values := func(draft *translate.Draft) map[string][]string {
+		byKey := map[string][]string{}
+		for _, s := range draft.Settings {
+			byKey[strings.Join(s.Path, "\x00")] = s.Values
 		}
+		return byKey
 	}
-	if strings.Join(parts[1:], "") == "" {
-		return d.sink.table
-	}
-	return strings.Join(parts, "\x00")
+	return d.source.table == other.source.table && d.sink.table == other.sink.table && d.session.enforcers == other.session.enforcers &&
+		d.sharing == other.sharing && maps.EqualFunc(values(d.draft), values(other.draft), slices.Equal)
 }
 
 // settle puts all settings into the draft, and reports whether they have no fault.
@@ -137,7 +132,9 @@ func (d *drafting) settle() bool {
 	d.written = connect(writer, sinkConnectors, sourceConnectors, "written", "read")
 	account(writer, given)
 	d.draft.SetText("tables.name", d.written.name, translate.Option{})
+	d.declaredDatabases = map[string]string{"starrocks": d.draft.Text("sinks.starrocks.database"), "lake": d.draft.Text("sinks.lake.database")}
 	d.override(set)
+	d.locateStores()
 	notes = slices.Concat(notes, set.Finish(), d.draft.Notes)
 
 	idle := map[translate.Place]bool{}

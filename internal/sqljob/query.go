@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sidereal/cdc"
@@ -14,9 +15,10 @@ import (
 )
 
 // addQuery gives the draft's rule the source's columns, and the query that leads to the sink's.
-func (d *drafting) addQuery(shared bool) {
+func (d *drafting) addQuery(othersFeed bool) {
 	failed := d.report.Watch()
-	query := &transform.Query{File: d.report.File, Key: append([]string{}, d.sink.key...), Shared: shared}
+	query := &transform.Query{File: d.report.File, Key: append([]string{}, d.sink.key...)}
+	query.Shared, query.Disjoint = d.sharing == "true" || d.sharing == "auto" && othersFeed, d.sharing == "false"
 	stored := d.sink.stored()
 	for _, c := range stored {
 		query.Columns = append(query.Columns, c.Column)
@@ -142,7 +144,7 @@ func show(draft *translate.Draft, query *transform.Query, sourceKey []string) {
 		}
 	}
 	showList("result_columns", spell(query.Columns))
-	if showList("primary_key", query.Key); query.Shared {
-		draft.Show("tables.shared_keys", "true")
+	if showList("primary_key", query.Key); query.Shared || query.Disjoint {
+		draft.Show("tables.shared_keys", strconv.FormatBool(query.Shared))
 	}
 }

@@ -16,6 +16,11 @@ func TestQueriesAreInlined(t *testing.T) {
 		"EXECUTE INSERT INTO sr SELECT t.* FROM (SELECT id, note FROM orders WHERE qty > 1) AS t (a, b) WHERE b <> ''":                         "id, note WHERE qty > 1 AND note <> ''",
 		"CREATE VIEW v (k, b, n) AS SELECT id, buyer, qty * 2 FROM orders; INSERT INTO sr SELECT k, b.name FROM v WHERE n > 2":                 "id, buyer.name WHERE qty * 2 > 2",
 		"INSERT INTO sr WITH orders AS (SELECT id, note AS qty FROM orders), b AS (SELECT * FROM orders) SELECT id, qty FROM b":                "id, note",
+		"INSERT INTO sr WITH Orders AS (SELECT 1 id, 'x' note FROM events) SELECT id, note FROM orders":                                        "id, note",
+		"INSERT INTO sr WITH a AS (SELECT id, 'a' FROM orders), A AS (SELECT id, 'A' FROM orders) TABLE a":                                     "id, 'a'",
+		"INSERT INTO sr SELECT id, buyer.name FROM (SELECT id, buyer, note name FROM orders) Buyer":                                            "id, buyer.name",
+		"INSERT INTO sr SELECT id, buyer.name FROM (SELECT id, buyer, note NAME FROM orders) buyer":                                            "id, buyer.name",
+		"INSERT INTO sr SELECT id, buyer.name FROM (SELECT id, buyer, note name FROM orders) buyer":                                            "id, note",
 		"INSERT INTO raw SELECT id, note FROM events WHERE qty = 1 UNION ALL (SELECT id, 'x' FROM events)":                                     "id, note WHERE qty = 1; id, 'x'",
 		"INSERT INTO raw SELECT n * n, s FROM (SELECT qty n, NULL s FROM events UNION ALL SELECT id, note FROM events)":                        "CAST(qty AS BIGINT) * CAST(qty AS BIGINT), CAST(NULL AS STRING); id * id, note",
 		"INSERT INTO raw SELECT id, note FROM events; SET 'pipeline.name' = 'b'; INSERT INTO raw SELECT qty, note FROM events":                 "id, note; qty, note",
@@ -85,6 +90,34 @@ func TestFaultyInsertsAreRefusedAtTheirPlace(t *testing.T) {
 	} {
 		wantProblems(t, shop+text, want)
 	}
+}
+
+func TestAViewWhoseTableIsReplacedIsRefused(t *testing.T) {
+	const views = shop + "CREATE TABLE e LIKE events; CREATE VIEW v AS SELECT id, note FROM e; CREATE VIEW w AS TABLE v;\n"
+	for _, change := range []string{
+		"DROP TABLE e; CREATE TABLE e WITH ('topics' = 'b') LIKE events", "CREATE TEMPORARY TABLE e WITH ('topics' = 'b') LIKE events",
+		"DROP VIEW v; CREATE VIEW v AS SELECT qty, note FROM e",
+	} {
+		wantProblems(t, views+change+"; INSERT INTO raw TABLE w;", "@w;…view w reads…dropped or hidden")
+		planJob(t, views+"INSERT INTO raw TABLE w;"+change)
+	}
+	planJob(t, views+"CREATE TABLE E LIKE events; DROP TABLE events; INSERT INTO raw TABLE w")
+}
+
+func TestNoSmallFileStandsForAHugeOne(t *testing.T) {
+	numbered := func(count int, format string) string {
+		var text strings.Builder
+		for i := range count {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	wide := shop + "CREATE TABLE wide (" + numbered(5000, "c%d INT, ") + "id INT) {topic wide|});\n"
+	wantProblems(t, wide+numbered(200, "CREATE TABLE t%d LIKE wide;")+copyOrders, "LIKE written out…limit")
+	wantProblems(t, shop+"INSERT INTO sr SELECT id, "+strings.Repeat("s || ", 100)+"s FROM (SELECT id, '"+strings.Repeat("x", 100_000)+"' s FROM orders)", "more than 200000 parts")
+	wantProblems(t, shop+numbered(20_000, "DROP TABLE t%d;"), "more than 20000 statements")
+	wantProblems(t, shop+numbered(1000, "SET 'k%d' = '';")+copyOrders, "more than 1000 settings")
+	wantProblems(t, shop+"CREATE TABLE t WITH ("+numbered(1001, "'k%d' = '',")+") LIKE sr;"+copyOrders, "more than 1000 options")
 }
 
 func TestGrowthAndNestingAreBounded(t *testing.T) {

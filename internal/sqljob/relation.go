@@ -43,11 +43,19 @@ type named struct {
 	outer    *named
 }
 
-func (n *named) find(parts []string) *named {
-	for n != nil && (len(parts) != 1 || !strings.EqualFold(n.name, parts[0])) {
-		n = n.outer
+// findNamed returns the query that a name means, or nil. One in another letter case hides no table that is spelled so.
+func (j *job) findNamed(path flinksql.Path, with *named) (found *named) {
+	for n := with; n != nil && len(path.Parts) == 1; n = n.outer {
+		if n.name == path.Parts[0] {
+			return n
+		} else if found == nil && strings.EqualFold(n.name, path.Parts[0]) {
+			found = n
+		}
 	}
-	return n
+	if declared := j.find(j.locate(path)); declared != nil && declared.name == path.Parts[0] {
+		return nil
+	}
+	return found
 }
 
 // The methods that return a relation return nil after a problem, which they or an earlier statement have reported.
@@ -221,7 +229,7 @@ func (j *job) from(from flinksql.From, with *named) (r *relation, qualifier []st
 	isTable := false
 	if from.Query != nil {
 		r = j.query(from.Query, with)
-	} else if found := with.find(from.Parts); found != nil {
+	} else if found := j.findNamed(from.Path, with); found != nil {
 		r, qualifier = found.relation, from.Parts
 	} else if found := j.lookup(from.Path); found != nil {
 		r, qualifier = found.view, []string{found.catalog, found.database, found.name}
@@ -241,6 +249,9 @@ func (j *job) from(from flinksql.From, with *named) (r *relation, qualifier []st
 // scan returns all columns of a table.
 func (j *job) scan(at flinksql.Pos, from reading) *relation {
 	failed := j.report.Watch()
+	if !j.spend(len(from.columns)) {
+		return nil
+	}
 	var names []string
 	var values []flinksql.Expr
 	for _, c := range from.readable() {

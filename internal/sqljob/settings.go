@@ -3,11 +3,13 @@ package sqljob
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"sidereal/internal/plan"
 	"sidereal/internal/translate"
@@ -49,8 +51,8 @@ func readSession(set *translate.Options, draft *translate.Draft, file string) *s
 	}
 	s.checkpoints.NoEffect("the sink commits sooner, or does not wait for checkpoints")
 	name := set.Take(ownPrefix + "name")
-	if s.prefix = name.Text(plan.NameOfFile(file)); name.Given() {
-		name.Required("shop").Check(plan.CheckName(s.prefix))
+	if s.prefix = prefixOf(name.Text(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))); name.Given() {
+		name.Required("shop")
 	}
 	inTurn := set.Take("table.dml-sync")
 	s.inTurn = inTurn.Bool(false)
@@ -70,6 +72,14 @@ func readSession(set *translate.Options, draft *translate.Draft, file string) *s
 		"execution.savepoint.path", "execution.state-recovery.path")
 	set.Refuse("this changes what * selects; remove it, and list the columns", "table.column-expansion-strategy")
 	return s
+}
+
+// prefixOf leaves a name that is not ASCII to the pipeline's digest, since all of one length would be the same underscores.
+func prefixOf(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return name
+	}
+	return plan.PlainName(name)
 }
 
 // settleTheRest comes after sidereal's own keys. Flink takes any key, so none is unknown.
@@ -103,7 +113,7 @@ func zoneOf(id string) string {
 var declaredKeys = []string{
 	"source.format", "tables.match", "tables.skip", "tables.columns", "tables.types", "tables.include_columns", "tables.exclude_columns",
 	"tables.metadata_columns", "tables.primary_key", "tables.source_key", "tables.select", "tables.where", "tables.union_all",
-	"tables.result_columns", "tables.shared_keys",
+	"tables.result_columns",
 }
 
 // sourceKinds are the keys under `source` of which a pipeline has one.
@@ -139,6 +149,8 @@ func (d *drafting) overrideKey(key string, option translate.Option, particular b
 		option.Fail("this is no whole key; write it as in 'sidereal.sinks.starrocks.flush.rows'")
 	case slices.Contains(declaredKeys, section):
 		option.Fail("the tables and the INSERT say this; remove it, and change them")
+	case section == "tables.shared_keys":
+		d.sharing = option.Choice("auto", "true", "false")
 	case isKind && !d.draft.Has(section) && (!particular || path[0] == "source"):
 		option.NoEffect("no INSERT after it has `" + section + "`")
 	case section == "tables.name" && cmp.Or(d.retargeted[option.Place], d.sink.table) != d.sink.table:

@@ -140,10 +140,9 @@ func writeFormat(u *use, named translate.Option, section string, columns []colum
 const forReading = "it is for reading"
 
 func writeJSON(w *formatUse, name string) {
-	for key, option := range map[string]string{"plain_decimals": "encode.decimal-as-plain-number", "omit_nulls": "encode.ignore-null-fields"} {
-		given := w.take(option)
-		w.set("json."+key, strconv.FormatBool(given.Bool(false)), given)
-	}
+	plain, omit := w.take("encode.decimal-as-plain-number"), w.take("encode.ignore-null-fields")
+	w.set("json.plain_decimals", strconv.FormatBool(plain.Bool(false)), plain)
+	w.set("json.omit_nulls", strconv.FormatBool(omit.Bool(false)), omit)
 	standard := w.take("timestamp-format.standard")
 	w.set("json.timestamps", standard.Choice("sql", "iso-8601"), standard)
 	w.noEffect("no map has a NULL key here, as a row with one is a bad message", "map-null-key.mode", "map-null-key.literal")
@@ -161,19 +160,8 @@ func writeJSON(w *formatUse, name string) {
 }
 
 func writeCSV(w *formatUse) {
-	delimiter, quote, noQuote := w.take("field-delimiter"), w.take("quote-character"), w.take("disable-quote-character")
-	w.set("csv.delimiter", unescapeJava(delimiter.Value), delimiter)
-	if w.set("csv.quote", quote.Value, quote); noQuote.Bool(false) && quote.Given() {
-		noQuote.Fail("'%s' is set too; remove one", quote.Key)
-	} else if noQuote.Bool(false) {
-		w.set("csv.quote", "none", noQuote)
-	}
-	for key, option := range map[string]string{
-		"escape": "escape-character", "array_delimiter": "array-element-delimiter", "null_text": "null-literal",
-		"scientific_decimals": "write-bigdecimal-in-scientific-notation",
-	} {
-		w.draft.Set(w.section+".csv."+key, w.take(option))
-	}
+	w.csvDialect()
+	w.draft.Set(w.section+".csv.scientific_decimals", w.take("write-bigdecimal-in-scientific-notation"))
 	w.noEffect(forReading, "allow-comments", "ignore-parse-errors")
 }
 

@@ -62,7 +62,7 @@ func TestFaultyStatementsAreRefusedAtTheirPlace(t *testing.T) {
 		"SET 'execution.savepoint.path' = '/s'":                                         "@'execution…savepoint",
 		"SET 'table.local-time-zone' = 'Mars/Olympus'":                                  "@'table.local…not a time zone",
 		"SET 'execution.checkpointing.interval' = 'soon'":                               "@'execution…not a duration",
-		"SET 'sidereal.name' = 'my job'":                                                "@'sidereal.name…letters, digits",
+		"SET 'sidereal.name' = ' '":                                                     "@'sidereal.name…needs this option",
 		"SET 'sidereal.tables.where' = 'TRUE'":                                          "@'sidereal.tables…the INSERT say this",
 		"SET 'sidereal.sinks.starrock.flush.rows' = '5'":                                "@'sidereal.sinks…did you mean `starrocks`?",
 		"SET 'sidereal.tables.name' = 'x'; INSERT INTO raw SELECT id, note FROM events": "@'sidereal.tables…one table of raw and sr",
@@ -161,10 +161,38 @@ func TestANameDependsOnlyOnItsTwoTables(t *testing.T) {
 	same(t, "whether the table is shared", together[0].Tables[0].Query.Shared, true)
 }
 
+func TestFilesOfOtherNamesMakeOtherPipelinesAndASetKeepsEach(t *testing.T) {
+	job, names := connectorClauses.Replace(shop+copyOrders), map[string]string{}
+	for _, stem := range []string{"订单", "库存", "orders.v2", "my job", strings.Repeat("x", 70)} {
+		pipelines, err := config.Load(saveIn(t, t.TempDir(), stem+".sql", job))
+		if err != nil {
+			t.Fatal(err)
+		}
+		name := pipelines[0].Name
+		if names[name] != "" {
+			t.Errorf("%s and %s are both %s", names[name], stem, name)
+		}
+		names[name] = stem
+		same(t, "the name after renaming "+stem, planJob(t, "SET 'sidereal.name' = '"+stem+"';"+job)[0].Name, name)
+	}
+	same(t, "the file of a name that users have", names["orders_v2-sr-orders"], "orders.v2")
+}
+
+func TestTwoInsertsBetweenTwoTablesAlwaysMerge(t *testing.T) {
+	const csv = "'format' = 'csv', 'csv.escape-character' = '!', 'csv.null-literal' = 'n', 'csv.array-element-delimiter' = '/'"
+	for _, format := range []string{csv, "'json.encode.ignore-null-fields' = 'true', 'json.encode.decimal-as-plain-number' = 'true'"} {
+		pipelines := planJob(t, shop+"CREATE TABLE a WITH ("+csv+") LIKE events; CREATE TABLE b WITH ('topics' = 'b', "+format+") LIKE events;"+
+			strings.Repeat("INSERT INTO b TABLE a;", 20))
+		same(t, "the pipelines", pipelineNames(pipelines), "[job-b-a]")
+	}
+	const a, b = "SET 'sidereal.on_error' = 'stop';", "SET 'sidereal.tables.deletes' = 'apply';"
+	same(t, "the pipelines", pipelineNames(planJob(t, shop+a+b+copyOrders+a+copyOrders)), "[job-sr-orders]")
+}
+
 func TestTwoPipelinesNeverShareALakeTablesMark(t *testing.T) {
 	const both = "INSERT INTO raw SELECT id, note FROM events; INSERT INTO other SELECT id, note FROM again"
 	for _, topics := range []string{"events", "more;persistent://public/default/events-partition-1"} {
-		wantProblems(t, shop+"CREATE TABLE again WITH ('topics' = '"+topics+"') LIKE events; CREATE TABLE other LIKE raw;"+both, "job-raw-events and job-other-again…events…shop.raw…UNION ALL")
+		wantProblems(t, shop+"CREATE TABLE again WITH ('topics' = '"+topics+"') LIKE events; CREATE TABLE other LIKE raw;"+both, "@other SELECT…job-raw-events and job-other-again…events…shop.raw…UNION ALL")
 	}
 	pipelines := planJob(t, shop+"CREATE TABLE again WITH ('topics' = 'more') LIKE events; CREATE TABLE other LIKE raw;"+both)
 	same(t, "whether the table is shared", pipelines[1].Tables[0].Query.Shared, true)

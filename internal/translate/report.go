@@ -44,10 +44,13 @@ type problem struct {
 // Fail notes a problem. The same one at the same place is told once.
 func (r *Report) Fail(at Place, format string, args ...any) {
 	r.failures++
-	if p := (problem{at, fmt.Sprintf(format, args...)}); len(r.problems) <= maxProblems && !slices.Contains(r.problems, p) {
+	if p := (problem{at, fmt.Sprintf(format, args...)}); !r.Full() && !slices.Contains(r.problems, p) {
 		r.problems = append(r.problems, p)
 	}
 }
+
+// Full reports whether no further problem would be told.
+func (r *Report) Full() bool { return len(r.problems) > maxProblems }
 
 // Watch returns the test of whether Fail has been called since.
 func (r *Report) Watch() (failed func() bool) {
@@ -62,7 +65,7 @@ func (r *Report) Err() error {
 	for _, p := range r.problems[:min(len(r.problems), maxProblems)] {
 		errs = append(errs, fmt.Errorf("%s, %s: %s", r.File, p.Place, secret.Scrub(p.text)))
 	}
-	if len(r.problems) > maxProblems {
+	if r.Full() {
 		errs = append(errs, fmt.Errorf("%s has more problems than these %d", r.File, maxProblems))
 	}
 	return errors.Join(errs...)
@@ -70,9 +73,10 @@ func (r *Report) Err() error {
 
 // Closest returns the known word that a word may be a misspelling of, or "".
 func Closest(word string, known []string) (closest string) {
+	const longest = 200 // as a distance takes the product of two lengths
 	least := 3
 	for _, candidate := range known {
-		if len(word) >= len(candidate)+least {
+		if len(word) >= len(candidate)+least || len(candidate) >= len(word)+least || len(word) > longest {
 			continue
 		}
 		if d := distance(word, candidate); d < least {
