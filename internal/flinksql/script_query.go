@@ -24,7 +24,9 @@ func (c *cursor) insert() *Insert {
 func (c *cursor) hints() (options []Option) {
 	for c.accept(hintStart) {
 		c.expect("OPTIONS")
-		options = append(options, c.options()...)
+		if options = append(options, c.options()...); c.sees(",") {
+			c.fail(c.pos(), "OPTIONS must be alone in its hint; remove the others, which only tune Flink's planner")
+		}
 		c.expect(hintEnd)
 	}
 	return options

@@ -1,6 +1,8 @@
 package sqljob
 
 import (
+	"strings"
+
 	"sidereal/internal/translate"
 )
 
@@ -35,6 +37,14 @@ type sink struct {
 	appendOnly string
 	// metadata lists Flink's metadata keys that can be written.
 	metadata []string
+}
+
+// refuseAccount is for an option's addresses before they are cut apart, after which a part of a password could be shown as a bad one.
+func refuseAccount(addresses translate.Option) translate.Option {
+	if beforeParameters, _, _ := strings.Cut(addresses.Value, "?"); strings.Contains(beforeParameters, "@") {
+		addresses.Fail("an address may not hold an account; remove what comes before the @")
+	}
+	return addresses
 }
 
 // sourceConnectors has the connectors that can be read, by Flink's names.

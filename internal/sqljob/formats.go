@@ -241,7 +241,7 @@ var avroDefault = regexp.MustCompile(`"default"\s*:\s*[^n\s]`)
 
 func readConfluent(r *formatUse) {
 	either := func(key, old string) translate.Option { return r.options.TakeAny(r.prefix+key, r.prefix+old) }
-	url := either("url", "schema-registry.url").Required("http://localhost:8081")
+	url := refuseAccount(either("url", "schema-registry.url").Required("http://localhost:8081"))
 	first, _, _ := strings.Cut(url.Value, ",")
 	r.set("schema_registry.url", first, url)
 	from, account := r.take("basic-auth.credentials-source"), r.take("basic-auth.user-info")

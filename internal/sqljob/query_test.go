@@ -69,6 +69,7 @@ func TestFaultyInsertsAreRefusedAtTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"INSERT INTO sr SELECT id, notes FROM orders":                                                                             "@notes…no column notes; did you mean note?",
 		"INSERT INTO sr SELECT id, note FROM order_":                                                                              "@order_…did you mean orders?",
+		"INSERT INTO sr SELECT id, note FROM orders /*+ OPTIONS('a' = 'b'), X(y) */":                                              "@, X…alone in its hint",
 		"INSERT INTO sr SELECT x.* FROM orders o":                                                                                 "@x.*…not the table in FROM",
 		"INSERT INTO sr SELECT * FROM orders":                                                                                     "@sr…takes 2 columns, and the query has 4",
 		"INSERT INTO sr (v) SELECT note FROM orders":                                                                              "@sr…column id…cannot be NULL",

@@ -15,7 +15,7 @@ import (
 func starRocksSink(u *use) sink {
 	const section = "sinks.starrocks."
 	o, d := u.options, u.draft
-	loadURL := o.Take("load-url").Required("localhost:8030")
+	loadURL := refuseAccount(o.Take("load-url").Required("localhost:8030"))
 	var loadURLs []string
 	for _, address := range loadURL.List(";,") {
 		if !strings.Contains(address, "://") {
@@ -24,7 +24,7 @@ func starRocksSink(u *use) sink {
 		loadURLs = append(loadURLs, address)
 	}
 	d.SetList(section+"load_url", loadURLs, loadURL)
-	readJDBCURL(d, o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030"))
+	readJDBCURL(d, refuseAccount(o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030")))
 	d.Set(section+"user", o.Take("username").Required("root"))
 	d.Set(section+"password", o.Take("password"))
 	d.Set(section+"database", o.Take("database-name").Required("shop"))

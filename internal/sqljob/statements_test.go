@@ -143,6 +143,13 @@ func TestNoProblemShowsAPassword(t *testing.T) {
 			t.Errorf("%s: got %v", password, err)
 		}
 	}
+	for _, tables := range []string{
+		"CREATE TABLE s WITH ('jdbc-url' = 'jdbc:mysql://u:hunterTwo,x@localhost:1') LIKE sr; CREATE TABLE o LIKE orders",
+		"CREATE TABLE s WITH ('load-url' = 'u:hunterTwo;x@localhost:1') LIKE sr; CREATE TABLE o LIKE orders",
+		"CREATE TABLE s LIKE sr; CREATE TABLE o WITH ('format' = 'avro-confluent', 'avro-confluent.url' = 'http://u:hunterTwo,x@localhost:1') LIKE orders",
+	} {
+		wantProblems(t, shop+tables+"; INSERT INTO s SELECT id, note FROM o", "may not hold an account")
+	}
 }
 
 func TestANameDependsOnlyOnItsTwoTables(t *testing.T) {
