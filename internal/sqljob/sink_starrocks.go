@@ -40,7 +40,7 @@ func starRocksSink(u *use) sink {
 // starRocksTable reads the options that both roles have, and returns the table's name.
 func starRocksTable(u *use, section, urlOption string) string {
 	o, d := u.options, u.draft
-	loadURL := o.Take(urlOption).Required("localhost:8030")
+	loadURL := refuseAccount(o.Take(urlOption).Required("localhost:8030"))
 	var loadURLs []string
 	for _, address := range loadURL.List(";,") {
 		if !strings.Contains(address, "://") {
@@ -49,7 +49,7 @@ func starRocksTable(u *use, section, urlOption string) string {
 		loadURLs = append(loadURLs, address)
 	}
 	d.SetList(section+"load_url", loadURLs, loadURL)
-	readJDBCURL(d, section, o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030"))
+	readJDBCURL(d, section, refuseAccount(o.Take("jdbc-url").Required("jdbc:mysql://localhost:9030")))
 	d.Set(section+"user", o.Take("username").Required("root"))
 	d.Set(section+"password", o.Take("password"))
 	d.Set(section+"database", o.Take("database-name").Required("shop"))
