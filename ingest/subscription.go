@@ -24,6 +24,9 @@ func (s *pulsarSource) subscriptionPath(partition string) string {
 	return topicPath(partition) + "/subscription/" + s.subscription()
 }
 
+// IdentityName returns the name under which a job knows a partition's identity.
+func IdentityName(partition string) string { return "topic " + partition }
+
 // subscribe fills in a partition's identity, and creates or checks the job's subscription to it.
 func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, logID string, identities cdc.Identities) error {
 	var stats partitionStats
@@ -37,7 +40,7 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 	existing, exists := stats.Subscriptions[s.subscription()]
 	properties := existing.SubscriptionProperties
 	// Both are checked, so that the operator accepts both at once, but a new topic explains its missing subscription.
-	topicErr := identities.Check(ctx, "topic "+partition.Name, partition.Identity)
+	topicErr := identities.Check(ctx, IdentityName(partition.Name), partition.Identity)
 	if err := cmp.Or(topicErr, identities.Check(ctx, name, properties[identityProperty])); err != nil || properties[logProperty] == logID {
 		return err
 	}

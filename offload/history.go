@@ -17,11 +17,17 @@ type history struct {
 	// Query has made the rows after the gaps. knowsQuery is set where that is news, even if there is none.
 	Query      cdc.Derivation `json:"query,omitzero"`
 	knowsQuery bool
+	// Seed, which only a mirror can have, makes up for the Gaps that it reaches.
+	Seed *Seed `json:"seed,omitempty"`
 }
 
 func (h history) with(more history) history {
 	if h.Source == nil {
 		h.Source = more.Source
+	}
+	if more.knowsQuery && h.Seed != nil && more.Query.Digest != h.Query.Digest { // its rows are the old query's too
+		h.Seed = new(*h.Seed)
+		h.Seed.Gaps = h.Seed.Gaps.With(more.Gaps)
 	}
 	if more.knowsQuery {
 		h.Query, h.knowsQuery = more.Query, true

@@ -73,7 +73,7 @@ func (k *Kept) HadNamesake(partition *cdc.Partition) bool {
 	return slices.ContainsFunc(k.holdings.sortedStreams(), func(s stream) bool { return s.Partition == now.Partition && s != now })
 }
 
-// Marks returns the position of each partition's last message that gave the table a change. A nil table has none.
+// Marks returns the position of each partition's last message that gave the table a change, or that of its seed. A nil table has none.
 func (k *Kept) Marks() cdc.Positions {
 	if k == nil {
 		return nil
@@ -99,7 +99,12 @@ func (k *Kept) Holds(partition string, after, until cdc.Position) bool {
 func (k *Kept) Trimmed() bool { return k.table.Property(lakehouse.TrimmedProperty) != "" }
 
 // RecordedGaps returns what the table never had of its history.
-func (k *Kept) RecordedGaps() cdc.Gaps { return k.history.Gaps }
+func (k *Kept) RecordedGaps() cdc.Gaps {
+	if seed := k.Seed(); seed != nil {
+		return k.BeyondSeed(k.history.Gaps).With(seed.Gaps)
+	}
+	return k.history.Gaps
+}
 
 // GapsUnder returns as gaps all that the table has had, if it records another query than the given one. Its job has
 // read up to some positions, and the query may have left out every change since the marks. The table may be nil.

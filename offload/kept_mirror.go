@@ -20,7 +20,11 @@ func OpenMirror(ctx context.Context, warehouse *lakehouse.Warehouse, database, t
 
 // Lacks returns another table's marks on the partitions of which that has a later message. Either table may be nil.
 func (k *Kept) Lacks(other *Kept) cdc.Positions {
-	own, later := k.Marks(), other.Marks()
+	return k.lacks(other.Marks())
+}
+
+func (k *Kept) lacks(later cdc.Positions) cdc.Positions {
+	own := k.Marks()
 	maps.DeleteFunc(later, func(partition string, last cdc.Position) bool {
 		mark, has := own[partition]
 		return has && mark.Compare(last) >= 0
@@ -30,7 +34,10 @@ func (k *Kept) Lacks(other *Kept) cdc.Positions {
 
 // MissedOf returns as gaps what a changelog lacks of its mirror. The mirror commits last, so it must be opened first.
 func (k *Kept) MissedOf(mirror *Kept) cdc.Gaps {
-	return gapsUpTo(k.Lacks(mirror), "the changelog was switched off or deleted")
+	if mirror == nil {
+		return cdc.Gaps{}
+	}
+	return gapsUpTo(k.lacks(mirror.changeMarks()), "the changelog was switched off or deleted")
 }
 
 // Rows yields a mirror's rows as inserts, many to a message, and in the same order each time. A message's entry is

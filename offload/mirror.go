@@ -94,6 +94,10 @@ func (m mirror) updateSurely(ctx context.Context, source *cdc.Table, do step) er
 
 // unseen returns the changes after the table's marks, or nil, and what a mirror holds with them.
 func (s *state) unseen(changes *cdc.Changes) (holdings, *cdc.Changes, error) {
+	changes, err := s.history.Seed.omitSeeded(changes)
+	if err != nil {
+		return nil, nil, err
+	}
 	held, isNew, count := s.holdings.admit(changes.Origins)
 	if count == 0 {
 		return nil, nil, nil
@@ -104,7 +108,7 @@ func (s *state) unseen(changes *cdc.Changes) (holdings, *cdc.Changes, error) {
 	for row := range isNew {
 		isNew[row] = !isNew[row]
 	}
-	changes, err := changes.Without(isNew)
+	changes, err = changes.Without(isNew)
 	return held, changes, err
 }
 

@@ -47,10 +47,11 @@ func (s *sink) reconcile(ctx context.Context, changes *cdc.Changes, past cdc.Pas
 	}
 	logged, mirrored := kept[0].Marks(), kept[1].Marks()
 	if past.Began(name) {
-		if len(logged)+len(mirrored) == 0 {
+		if len(logged) == 0 && (len(mirrored) == 0 || len(kept[1].changeMarks()) == 0) {
 			late := history{Gaps: gapsUpTo(onTopicsOf(changes, past.Positions()), "the table began there, after the first changes of its source")}
-			log.learn(late)
-			mirror.learn(late)
+			if log.learn(late); len(mirrored) == 0 { // or else it was seeded
+				mirror.learn(late)
+			}
 		}
 		log.learn(history{Gaps: kept[0].MissedOf(kept[1])})
 	}

@@ -45,7 +45,7 @@ func newRootCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	lake.AddCommand(newLakeScanCommand(), newLakeSegmentsCommand())
-	lake.AddCommand(newLakeCompactCommand())
+	lake.AddCommand(newLakeCompactCommand(), newLakeSeedCommand())
 	lake.AddCommand(newLakeTablesCommand(), newLakeSnapshotsCommand())
 	root.AddCommand(newControlCommands()...)
 	root.AddCommand(newReplayCommand())

@@ -53,6 +53,15 @@ func loadOneFile(path string, names []string) ([]*plan.Pipeline, error) {
 }
 
 func pipelineToReplay(path, table string) (*plan.Pipeline, error) {
+	return pipelineOfTable(path, table, "a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`")
+}
+
+func pipelineToSeed(path, table string) (*plan.Pipeline, error) {
+	return pipelineOfTable(path, table, "no one position says what it holds; have the source publish a snapshot instead")
+}
+
+// pipelineOfTable is told why several will not do.
+func pipelineOfTable(path, table, why string) (*plan.Pipeline, error) {
 	pipelines, err := loadOneFile(path, nil)
 	if err != nil {
 		return nil, err
@@ -65,8 +74,7 @@ func pipelineToReplay(path, table string) (*plan.Pipeline, error) {
 	case 1:
 		return pipelines[0], nil
 	}
-	return nil, fault.Setupf("%s all load a table %s, and a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`",
-		strings.Join(namesOf(pipelines), ", "), table)
+	return nil, fault.Setupf("%s all load a table %s, and %s", strings.Join(namesOf(pipelines), ", "), table, why)
 }
 
 // soleLake returns the lake sink of a file's pipelines, which must agree on all that the lake commands use.

@@ -33,7 +33,7 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 	own.Pulsar.LetterTopic = ""
 	var errs [4]error
 	r.Owner, errs[0] = p.newJob(ctx, p.Name+"-"+starRocksSink, starRocksSink, env)
-	r.Filler, errs[1] = own.newJob(ctx, fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table))), starRocksSink, env)
+	r.Filler, errs[1] = own.newJob(ctx, p.replayName(table), starRocksSink, env)
 	errs[2] = openStarRocks(ctx, &own, r.Filler, env)
 	r.Shadows, errs[3] = starrocks.NewShadows(p.starRocksConfig(env.Logger))
 	tiers.Extend(r.Filler, r.Lake)
@@ -41,4 +41,8 @@ func (p *Pipeline) Replay(ctx context.Context, table string, env Environment) (r
 		r.SharedTable = r.SharedTable || rule.PartialUpdate && (rule.Name == table || !rule.hasFixedName() && rule.matches(cdc.SourceTable{Name: table}))
 	}
 	return r, errors.Join(errs[:]...)
+}
+
+func (p *Pipeline) replayName(table string) string {
+	return fmt.Sprintf("%s-replay-%.4x", p.Name, sha256.Sum256([]byte(table)))
 }

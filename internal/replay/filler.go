@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sidereal/cdc"
+	"sidereal/internal/errand"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/offload"
@@ -115,5 +116,6 @@ func (r *Replay) loadMirror(ctx context.Context, start *mirrorStart) error {
 			r.memo.Starts[partition.Name] = position
 		}
 	}
-	return r.order(ctx, r.Filler, job.Wish{Action: job.Adopt, Filled: &job.Filled{Table: r.memo.Shadow, UpTo: start.Marks()}})
+	filler := &errand.Orders{Job: r.Filler, Patience: r.Patience}
+	return filler.Give(ctx, job.Wish{Action: job.Adopt, Filled: &job.Filled{Table: r.memo.Shadow, UpTo: start.Marks()}})
 }

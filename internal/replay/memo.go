@@ -1,12 +1,11 @@
 package replay
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"sidereal/cdc"
+	"sidereal/internal/errand"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 )
@@ -42,72 +41,33 @@ type notes struct {
 // memo keeps the notes in Pulsar.
 type memo struct {
 	notes
-	filler *job.Job
-	log    cdc.Log
-	stored []byte
+	*errand.Memo
 }
 
-func claimMemo(ctx context.Context, filler *job.Job) (*memo, error) {
-	m := &memo{filler: filler}
-	err := filler.Retry(ctx, "claim the replay", func() (err error) {
-		m.stored, err = m.claim(ctx)
-		return err
-	})
-	if err != nil {
+func claimMemo(ctx context.Context, filler *job.Job, table string) (_ *memo, err error) {
+	m := &memo{}
+	if m.Memo, err = errand.ClaimMemo(ctx, filler, memoLog, "replay", memoVersion, &m.notes); errors.Is(err, cdc.ErrOwned) {
+		return nil, fault.Setupf("another process is replaying table %s, or seeding its mirror", table)
+	} else if err != nil {
 		return nil, err
-	}
-	if m.stored != nil {
-		err = json.Unmarshal(m.stored, &m.notes)
-	}
-	if err != nil || m.Version > memoVersion {
-		m.close()
-		return nil, fault.Setupf("a newer release has begun this replay; finish it with that one")
 	}
 	return m, nil
 }
 
-func (m *memo) claim(ctx context.Context) (last []byte, err error) {
-	log, records, err := m.filler.Source.Claim(ctx, memoLog)
-	if err != nil {
-		return nil, err
-	}
-	if m.log = log; len(records) > 0 {
-		last = records[len(records)-1]
-	}
-	return last, nil
-}
-
-// save claims the log again if it was lost, as when the broker restarts, provided that nobody else has written to it.
 func (m *memo) save(ctx context.Context) error {
 	m.Version = memoVersion
-	text, err := json.Marshal(m.notes)
-	if err != nil {
-		return err
-	}
-	return m.filler.Retry(ctx, "note the replay's progress", func() error {
-		if m.log == nil {
-			found, err := m.claim(ctx)
-			if errors.Is(err, cdc.ErrOwned) {
-				return fault.Passing(err) // the broker may not have dropped this process's own producer yet
-			} else if err != nil {
-				return err
-			} else if !bytes.Equal(found, m.stored) && !bytes.Equal(found, text) {
-				m.close()
-				return errors.New("another process has taken over the replay")
-			}
-		}
-		if err := m.log.Snapshot(ctx, text); err != nil {
-			m.close()
-			return fault.Passing(err)
-		}
-		m.stored = text
-		return nil
-	})
+	return m.Save(ctx, m.notes)
 }
 
-func (m *memo) close() {
-	if m.log != nil {
-		m.log.Close()
-		m.log = nil
+// KeepOut fails if a replay of a table is under way, and otherwise lets none begin until the result is called.
+// The job has the name of the replay's.
+func KeepOut(ctx context.Context, filler *job.Job, table string) (letIn func(), err error) {
+	m, err := claimMemo(ctx, filler, table)
+	if err != nil {
+		return nil, err
+	} else if m.Shadow != "" {
+		m.Close()
+		return nil, fault.Setupf("a replay of table %s is unfinished; run `sidereal replay` again, or with --abort", table)
 	}
+	return m.Close, nil
 }

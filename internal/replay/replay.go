@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sidereal/cdc"
+	"sidereal/internal/errand"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/internal/tiers"
@@ -44,8 +45,7 @@ type Replay struct {
 
 	source *source
 	memo   *memo
-	// ownerRuns is set if another process has answered for the owner.
-	ownerRuns bool
+	owner  *errand.Orders
 	// sources names the first source tables that either job has loaded into the table.
 	sources []string
 	// owned are the owner's positions, and earliest those before the first message that Pulsar has.
@@ -80,7 +80,7 @@ func (r *Replay) Run(ctx context.Context) (err error) {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	defer r.memo.close()
+	defer r.memo.Close()
 	swapped, err := r.isSwapped(ctx)
 	switch {
 	case err != nil || swapped:
@@ -103,7 +103,7 @@ func (r *Replay) Abort(ctx context.Context) error {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	defer r.memo.close()
+	defer r.memo.Close()
 	if r.memo.Shadow == "" {
 		r.Say("no replay of %s is under way", r.Table)
 		return nil
@@ -127,10 +127,11 @@ func (r *Replay) Started() bool { return r.memo != nil && r.memo.Shadow != "" }
 
 func (r *Replay) open(ctx context.Context) (err error) {
 	r.source = r.adaptFiller()
-	if r.memo, err = claimMemo(ctx, r.Filler); errors.Is(err, cdc.ErrOwned) {
-		return fault.Setupf("another process is replaying table %s", r.Table)
+	if r.memo, err = claimMemo(ctx, r.Filler, r.Table); err != nil {
+		return err
 	}
-	return err
+	r.owner = &errand.Orders{Job: r.Owner, Table: r.Table, Patience: r.Patience, Paused: &r.memo.Paused, Save: r.memo.save}
+	return nil
 }
 
 // begin subscribes before it looks at the lake, so that Pulsar keeps all that the lake does not have yet.
@@ -177,7 +178,7 @@ func (r *Replay) catchUpAndSwap(ctx context.Context) (err error) {
 	defer func() {
 		// Once the swap has been tried, only a look at the table tells whether the owner may go on.
 		if err != nil && r.memo.ShadowID == "" {
-			err = errors.Join(err, r.resume(context.WithoutCancel(ctx)))
+			err = errors.Join(err, r.owner.Resume(context.WithoutCancel(ctx)))
 		}
 	}()
 	for last := time.Duration(math.MaxInt64); ; {
@@ -247,7 +248,7 @@ func (r *Replay) discard(ctx context.Context) error {
 	if err := r.memo.save(ctx); err != nil {
 		return err
 	}
-	if err := r.resume(ctx); err != nil {
+	if err := r.owner.Resume(ctx); err != nil {
 		return err
 	}
 	if err := r.Filler.Retry(ctx, "drop the shadow table", func() error { return r.Shadows.Drop(ctx, r.memo.Shadow) }); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sidereal/cdc"
+	"sidereal/internal/errand"
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/internal/tiers"
@@ -58,15 +59,16 @@ func (r *Replay) subscribeAndChoose(ctx context.Context) (*mirrorStart, error) {
 			return nil, fault.Setupf("%s; use --from changelog", unfit)
 		case unfit == "":
 			// Pulsar by itself may have more than a mirror that began late.
-			gaps := mirror.RecordedGaps().With(r.Lake.UnderOtherQuery(progress, mirror))
-			own := append(r.describe(r.withJobs(gaps, progress)), r.diverted(progress)...)
+			gaps := mirror.RecordedGaps().With(r.Lake.UnderOtherQuery(progress, mirror)).With(mirror.BeyondSeed(r.withJobs(nil, progress)))
+			own := append(r.describe(gaps), r.diverted(progress)...)
 			if r.From == FromMirror || len(own) == 0 || len(lacks) > 0 {
-				start, lacks = &mirrorStart{mirror, progress.Positions}, append(own, r.neverRead(progress)...)
+				start = &mirrorStart{mirror, mirror.Reached(progress.Positions)}
+				lacks = append(own, r.neverRead(start.positions, progress.Retired)...)
 			}
 		}
 	}
 	for _, partition := range r.source.found {
-		if !hadNamesake(kept, partition) {
+		if !hadNamesake(kept, partition) || start != nil && start.IsSeededFrom(partition) {
 			continue
 		}
 		if lacks = append(lacks, partition.Name+": it was deleted and created again"); start == nil {
@@ -113,7 +115,7 @@ func (r *Replay) openMirror(ctx context.Context, changelog *offload.Kept) (mirro
 	if r.NoMirror {
 		return nil, "the config has `mirror: false`", nil
 	}
-	for giveUp := time.Now().Add(mirrorPatience); ; time.Sleep(pollInterval) {
+	for giveUp := time.Now().Add(mirrorPatience); ; time.Sleep(errand.PollInterval) {
 		if err := r.Filler.Retry(ctx, "open the mirror", func() (err error) {
 			mirror, err = offload.OpenMirror(ctx, r.Lake.Warehouse, r.Lake.Database, r.Table)
 			return err
@@ -169,7 +171,7 @@ func (r *Replay) lacksByChangelog(progress *job.Progress, gaps cdc.Gaps, kept []
 	if slices.Contains(slices.Collect(maps.Values(r.inPulsar)), false) {
 		lacks = append(lacks, r.diverted(progress)...)
 	}
-	return slices.Concat(lacks, r.neverRead(progress), r.describe(gaps))
+	return slices.Concat(lacks, r.neverRead(progress.Positions, progress.Retired), r.describe(gaps))
 }
 
 // diverted names the sources of which the lake's tables have not had every change.
@@ -184,15 +186,15 @@ func (r *Replay) diverted(progress *job.Progress) (lacks []string) {
 
 // neverRead names the partitions of which Pulsar may have trimmed what the lake's job had not read. Such a loss
 // leaves no trace in the topic, so the filler would not notice it.
-func (r *Replay) neverRead(progress *job.Progress) (lacks []string) {
+func (r *Replay) neverRead(read cdc.Positions, retired bool) (lacks []string) {
 	for _, partition := range r.source.found {
-		end, isRead := progress.Positions[partition.Name]
+		end, isRead := read[partition.Name]
 		owned, earliest := r.owned[partition.Name], r.earliest[partition.Name]
 		switch {
 		case r.inPulsar[partition.Name]:
 		case !isRead:
 			lacks = append(lacks, partition.Name+": the lake has never read it, and nothing shows that Pulsar still has its first message")
-		case progress.Retired && end.Precedes(earliest):
+		case retired && end.Precedes(earliest):
 			lacks = append(lacks, partition.Name+": the lake's job is retired, and Pulsar has trimmed the topic past where it stopped")
 		case owned.Entry >= 0 && end.Precedes(owned) && owned.Ledger < earliest.Ledger:
 			lacks = append(lacks, partition.Name+": Pulsar has trimmed messages that the StarRocks job has read, and the lake's has not")
