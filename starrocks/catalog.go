@@ -80,7 +80,7 @@ func (c *catalog) open(ctx context.Context, identities cdc.Identities) error {
 	// An account may load into a database that it could not create.
 	what := "open StarRocks database " + c.Database
 	found, err := c.db.query(ctx, what, "SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = ?", c.Database)
-	if err != nil || len(found) > 0 {
+	if err != nil || len(found) > 0 || c.NeverCreates {
 		return err
 	}
 	return c.db.exec(ctx, what, "CREATE DATABASE IF NOT EXISTS "+quote(c.Database))

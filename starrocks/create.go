@@ -43,7 +43,11 @@ func CheckCreateTable(template string) error {
 			return fmt.Errorf("the template has %s in a string or a comment, where a name would not stay text; remove it from there", placeholder)
 		}
 	}
-	for _, placeholder := range requiredPlaceholders {
+	required := requiredPlaceholders
+	if !slices.Contains(used, "{columns}") && !slices.Contains(used, "{key}") { // it lists both by itself
+		required = required[:2]
+	}
+	for _, placeholder := range required {
 		if !slices.Contains(used, placeholder) {
 			return fmt.Errorf("the template lacks %s; write it as in: %s", placeholder, defaultTemplate)
 		}
@@ -85,6 +89,11 @@ func (c targetColumn) definition() string {
 		text += " COMMENT " + literal(c.comment)
 	}
 	return text
+}
+
+// ColumnDefinition returns what a template for cdc.Policy.CreateTable would have for a column under {columns}.
+func ColumnDefinition(column cdc.Column, isKey bool) string {
+	return newColumn(column, isKey).definition()
 }
 
 func definitions(columns []targetColumn) string {
@@ -162,6 +171,9 @@ func createStatement(database string, table *cdc.Table, properties map[string]st
 }
 
 func (c *catalog) create(ctx context.Context, table *cdc.Table) (*target, error) {
+	if c.NeverCreates {
+		return nil, c.errMissing(table.Name)
+	}
 	what := fmt.Sprintf("create table %s.%s", c.Database, table.Name)
 	if table.CreateTable != "" {
 		what += " from `create_table`"

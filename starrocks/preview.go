@@ -32,7 +32,10 @@ func (t *targets) Preview(ctx context.Context, r *survey.Report, load survey.Loa
 		return err
 	}
 	var steps []alteration
-	if described == nil {
+	if described = p.foretellFirstStart(described); described == nil && p.NeverCreates {
+		p.fail(t.catalog.errMissing(load.Table.Name))
+		return nil
+	} else if described == nil {
 		steps = p.planCreation()
 		p.require(r, survey.Error, p.subject, createTable, "", "it does not exist or is hidden from the account, which may not create it")
 		p.require(r, survey.Error, p.subject, insertRows, load.Table.Name, "the account could not load it once it is created")

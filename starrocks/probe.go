@@ -137,7 +137,7 @@ func (t *targets) open(ctx context.Context, r *survey.Report) error {
 	if t.grants, err = t.readGrants(ctx, r); err != nil {
 		return err
 	}
-	if t.hasDatabase = len(found) > 0; !t.hasDatabase {
+	if t.hasDatabase = len(found) > 0; !t.hasDatabase && !t.NeverCreates {
 		r.Plan(sinkName, "", "CREATE DATABASE IF NOT EXISTS "+quote(t.Database))
 		t.require(r, survey.Error, "StarRocks database "+t.Database, createDatabase, "",
 			"it does not exist or is hidden from the account, which may not create it")

@@ -49,7 +49,11 @@ type Config struct {
 	MaxLoadsPerSecond, MaxOpenTransactions int
 	// TableProperties are given to the tables that the sink creates.
 	TableProperties map[string]string
-	Logger          *slog.Logger
+	// NeverCreates stops at a table that is missing.
+	NeverCreates bool
+	// FirstStart is carried out by RunFirstStart, and not by the sink.
+	FirstStart FirstStart
+	Logger     *slog.Logger
 	// Section is where a config has these settings, for errors to name. The default is sinks.starrocks.
 	Section string
 }

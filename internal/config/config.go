@@ -59,7 +59,7 @@ func LoadEach(paths ...string) (files []File) {
 			file := File{Path: path}
 			file.Pipelines, file.Err = loadFile(path)
 			for _, p := range file.Pipelines {
-				file.Err, earlier = errors.Join(file.Err, checkBeside(p, earlier)), append(earlier, p)
+				file.Err, earlier = errors.Join(file.Err, checkBeside(p, earlier), checkFirstStarts(p, earlier)), append(earlier, p)
 			}
 			files = append(files, file)
 		}
@@ -160,7 +160,7 @@ func readPipeline(root *section) *plan.Pipeline {
 	readDeadLetters(root, p)
 	sinks := root.get("sinks").required("{starrocks: …, lake: …}").section()
 	if starrocks := sinks.get("starrocks"); starrocks.given() {
-		p.StarRocks = readStarRocks(starrocks.section())
+		p.StarRocks = readStarRocks(starrocks.section(), p)
 		starrocks.check(p.CheckStarRocksSource())
 	}
 	if lake := sinks.get("lake"); lake.given() {

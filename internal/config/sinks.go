@@ -34,7 +34,7 @@ func readStarRocksCluster(s *section, needsQueryPort bool) starrocks.Config {
 	return config
 }
 
-func readStarRocks(s *section) *plan.StarRocks {
+func readStarRocks(s *section, p *plan.Pipeline) *plan.StarRocks {
 	sink := &plan.StarRocks{Config: readStarRocksCluster(s, true)}
 	sink.AtLeastOnce = s.get("delivery").choice("exactly-once", "at-least-once") == "at-least-once"
 	sink.JSON = s.get("format").choice("csv", "json") == "json"
@@ -51,6 +51,9 @@ func readStarRocks(s *section) *plan.StarRocks {
 		_, err := ParseZone(sink.TimeZone)
 		zone.check(err)
 	}
+	sink.NeverCreates = s.get("missing_tables").choice("create", "stop") == "stop"
+	readFirstStart(s.get("first_start").section(), p, sink)
+	sink.Retries = readRetries(s.get("retry").section())
 	sink.Flush = readFlush(s.get("flush").section(), plan.StarRocksFlush)
 	sink.Flush.Tables = min(sink.Flush.Tables, sink.TablesPerBatch())
 	return sink

@@ -25,6 +25,7 @@ func readStarRocksSource(s *section) *plan.StarRocksSource {
 	source.ConnectTimeout = between("connect_timeout", time.Millisecond, time.Hour)
 	source.QueryTimeout, source.KeepAlive = between("query_timeout", time.Second, maxTimeout), between("keep_alive", time.Minute, maxTimeout)
 	source.Properties, source.BackendAddrs = s.get("properties").textMap(), readBackends(s.get("backends"))
+	source.Retries = readRetries(s.get("retry").section())
 	source.StateDir = s.beside(s.get("state_dir").filled(".sidereal"))
 	return source
 }

@@ -155,7 +155,7 @@ func (t *term) prepareAs(ctx context.Context, id string, tables []*cdc.Changes, 
 	if err := t.journal.append(ctx, record{Begin: batch.ID, Superseded: superseded, Firsts: t.newFirsts(tables)}); err != nil {
 		return nil, err
 	}
-	err = t.Retry(ctx, "load a batch", func() (err error) {
+	err = t.retryAs(ctx, t.SinkRetries, "load a batch", func() (err error) {
 		if tokens, err = t.Sink.Prepare(ctx, batch); fault.IsOverload(err) {
 			pace.slowDown()
 		}
@@ -207,7 +207,7 @@ func (t *term) settle(ctx context.Context, promise *intent) (reload []string, er
 // commitToken returns false if the token's changes have to be loaded again.
 func (t *term) commitToken(ctx context.Context, token cdc.Token) (committed bool, err error) {
 	var outcome cdc.Outcome
-	if err := t.Retry(ctx, "commit a load", func() (err error) {
+	if err := t.retryAs(ctx, t.SinkRetries, "commit a load", func() (err error) {
 		outcome, err = t.Sink.Commit(ctx, token)
 		return err
 	}); err != nil {

@@ -45,6 +45,11 @@ type Job struct {
 	Declared    []*cdc.Table
 	Flush       Flush
 	DeadLetters DeadLetters
+	// SourceRetries are for listing and reading partitions, and SinkRetries for opening, loading and committing.
+	SourceRetries, SinkRetries Retries
+	// Prelude, if set, makes the targets ready for a new job. It runs until it has succeeded, and never once a message has been
+	// read. It returns the names, as for cdc.Identities, of the tables that it may have replaced.
+	Prelude func(context.Context) (replaced []string, err error)
 	// BatchBytes is the memory for all batches that are filling or committing.
 	BatchBytes int
 	Logger     *slog.Logger

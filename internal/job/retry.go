@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -15,18 +16,46 @@ const (
 	maxDelay   = 15 * time.Second
 )
 
-// backoff doubles the delay after each of a run of failures.
+// Retries says how passing errors are waited out. The zero value doubles the delay, up to maxDelay, within Options.RetryLimit.
+type Retries struct {
+	// Limit, unless nil, holds in the place of Options.RetryLimit. Here 0 means that there is no second try.
+	Limit *int
+	// Step, unless 0, is what each delay adds to the one before. The first retry then comes at once.
+	Step     time.Duration
+	MaxDelay time.Duration
+}
+
+// delay returns the wait before a retry, of which the first is number 0.
+func (r Retries) delay(number int) time.Duration {
+	longest := cmp.Or(r.MaxDelay, maxDelay)
+	if r.Step > 0 {
+		return min(r.Step*time.Duration(min(number, 1<<20)), longest)
+	}
+	delay := min(firstDelay<<min(number, 16), longest)
+	return delay/2 + rand.N(delay/2)
+}
+
+// backoff counts a run of failures.
 type backoff struct {
+	Retries
 	failures int
 	last     time.Time
 }
 
 // wait reports whether the delay passed before ctx was done.
 func (b *backoff) wait(ctx context.Context) bool {
-	delay := min(firstDelay<<min(b.failures, 16), maxDelay)
+	delay := b.delay(b.failures)
 	b.failures++
 	defer func() { b.last = time.Now() }()
-	return sleep(ctx, delay/2+rand.N(delay/2))
+	return sleep(ctx, delay)
+}
+
+// exhausted takes the limit of the run, which is 0 for none.
+func (b *backoff) exhausted(usual int) bool {
+	if b.Limit != nil {
+		return b.failures >= *b.Limit
+	}
+	return usual > 0 && b.failures >= usual
 }
 
 // forgive ends the run of failures if the work has gone well for a while since the last.
@@ -50,7 +79,12 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // Retry calls f until it returns anything but a passing error. Its own error is never a passing one.
 func (j *Job) Retry(ctx context.Context, what string, f func() error) error {
-	var delays backoff
+	return j.retryAs(ctx, Retries{}, what, f)
+}
+
+// retryAs is Retry for a call whose retries the config may set.
+func (j *Job) retryAs(ctx context.Context, retries Retries, what string, f func() error) error {
+	delays := backoff{Retries: retries}
 	defer j.watch.endRetry(&delays)
 	for {
 		if again, err := j.tryAgain(ctx, what, f(), &delays); !again {
@@ -69,7 +103,7 @@ func (j *Job) tryAgain(ctx context.Context, what string, err error, delays *back
 		return false, context.Cause(ctx)
 	case !fault.IsPassing(err):
 		return false, err
-	case j.RetryLimit > 0 && delays.failures >= j.RetryLimit:
+	case delays.exhausted(j.RetryLimit):
 		return false, fault.Final(fmt.Errorf("cannot %s after %d tries: %w", what, delays.failures+1, err))
 	}
 	l, _ := ctx.Value(laneKey{}).(*lane)

@@ -103,7 +103,7 @@ func (t *term) run(ctx context.Context) error {
 
 // start opens the source and the sink, and sets about what the last owner left.
 func (t *term) start(ctx context.Context) (groups [][]*cdc.Partition, err error) {
-	if err := t.Retry(ctx, "list the source's partitions", func() (err error) {
+	if err := t.retryAs(ctx, t.SourceRetries, "list the source's partitions", func() (err error) {
 		groups, err = t.discover(ctx)
 		return err
 	}); err != nil {
@@ -114,7 +114,10 @@ func (t *term) start(ctx context.Context) (groups [][]*cdc.Partition, err error)
 			return nil, err
 		}
 	}
-	if err := t.Retry(ctx, "open the sink", func() error { return t.Sink.Open(ctx, t.Declared, t) }); err != nil {
+	if err := t.runPrelude(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.retryAs(ctx, t.SinkRetries, "open the sink", func() error { return t.Sink.Open(ctx, t.Declared, t) }); err != nil {
 		return nil, err
 	}
 	if err := t.forgetUnusedMarks(ctx); err != nil {

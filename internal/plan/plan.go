@@ -91,7 +91,9 @@ func (p *Pipeline) newJob(ctx context.Context, name, kind string, env Environmen
 		Name: name, Route: p.Tables.Route, Declared: p.Tables.declared(),
 		Start: p.Start, Stop: p.Stop, DeadLetters: p.DeadLetters, BatchBytes: env.BatchBytes, Logger: env.Logger.With("job", name), Options: env.Options,
 	}
-	sinkKindOf(kind).shape(j)
+	if sinkKindOf(kind).shape(j); p.StarRocksSource != nil {
+		j.SourceRetries = p.StarRocksSource.Retries
+	}
 	if env.Shard.Count > 0 {
 		j.Logger = j.Logger.With("shard", env.Shard.String())
 	}

@@ -13,7 +13,8 @@ import (
 // StarRocks is a StarRocks sink.
 type StarRocks struct {
 	starrocks.Config
-	Flush job.Flush
+	Flush   job.Flush
+	Retries job.Retries
 }
 
 // StarRocksFlush is the default of its batches.
@@ -26,11 +27,19 @@ var starRocksKind = sinkKind{
 	slot:      slotOf(func(p *Pipeline) **StarRocks { return &p.StarRocks }),
 	readsLake: true,
 	shape:     func(j *job.Job) { j.KeepsRows, j.Upsert = true, true },
-	open:      openStarRocks,
+	open: func(ctx context.Context, p *Pipeline, j *job.Job, env Environment) error {
+		if p.StarRocks.FirstStart.Acts() {
+			j.Prelude = func(ctx context.Context) ([]string, error) {
+				return starrocks.RunFirstStart(ctx, p.starRocksConfig(j.Logger), j.Declared)
+			}
+		}
+		return openStarRocks(ctx, p, j, env)
+	},
 }
 
+// openStarRocks also serves the jobs that work beside the pipeline's own, and so must leave its tables' rows alone.
 func openStarRocks(_ context.Context, p *Pipeline, j *job.Job, _ Environment) (err error) {
-	j.Flush, j.AtLeastOnce = p.StarRocks.Flush, p.StarRocks.AtLeastOnce
+	j.Flush, j.AtLeastOnce, j.SinkRetries = p.StarRocks.Flush, p.StarRocks.AtLeastOnce, p.StarRocks.Retries
 	j.Sink, err = starrocks.NewSink(p.starRocksConfig(j.Logger))
 	return err
 }

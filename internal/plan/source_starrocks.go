@@ -20,6 +20,7 @@ type StarRocksSource struct {
 	scan.StarRocksConfig
 	// StateDir holds the jobs' commit logs and spools.
 	StateDir string
+	Retries  job.Retries
 }
 
 var starRocksSourceKind = sourceKind{
