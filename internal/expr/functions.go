@@ -21,7 +21,7 @@ var functions = func() map[string]function {
 	all := map[string]function{}
 	for _, some := range []map[string]function{
 		logicFunctions, comparisonFunctions, arithmeticFunctions, mathFunctions, textFunctions, patternFunctions,
-		encodingFunctions, timeFunctions, timeTextFunctions, collectionFunctions, jsonFunctions,
+		encodingFunctions, timeFunctions, timeTextFunctions, collectionFunctions, jsonFunctions, zetaFunctions,
 	} {
 		maps.Copy(all, some)
 	}

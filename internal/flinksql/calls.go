@@ -34,6 +34,9 @@ func (c *cursor) call(at Pos, name string) Expr {
 }
 
 func (c *cursor) callArguments(name string) []Expr {
+	if c.plainCalls && name != "EXTRACT" {
+		name = ""
+	}
 	switch name {
 	case "EXTRACT":
 		return c.after([]Expr{c.timeUnit()}, "FROM")

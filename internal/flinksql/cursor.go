@@ -11,6 +11,9 @@ const MaxNesting = 200
 // cursor walks over tokens. It keeps the first fault, and is at the end from then on, so that every loop
 // ends and a parser need only look at err when it has finished.
 type cursor struct {
+	// plainCalls is set for ParsePlainSelect.
+	plainCalls bool
+
 	tokens []token
 	depth  int
 	err    error
