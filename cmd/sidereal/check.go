@@ -31,8 +31,8 @@ func newCheckCommand() *cobra.Command {
 		Short: "Find all that would keep pipelines from running, and show their DDL",
 		Long: `Validate pipelines, connect to their servers, decode a sample of their messages,
 and print their plans, each problem with its fix, and the DDL that run would issue.
-Nothing is written, so it is safe beside a running job. For a folder of Flink SQL
-jobs, it ends with which of them run unchanged, and why the others do not.
+Nothing is written, so it is safe beside a running job. For a folder of Flink SQL or
+SeaTunnel jobs, it ends with which of them run unchanged, and why the others do not.
 
 The status is 2 after an error, 1 if a server is only unreachable, and else 0.`,
 		Example: `  sidereal check pipeline.yaml
@@ -64,8 +64,8 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	for _, file := range files {
 		pipelines, configErr = append(pipelines, file.Pipelines...), errors.Join(configErr, file.Err)
 	}
-	// The verdicts are for a team that asks which of its Flink jobs it can move.
-	isSurvey := (len(files) > 1 || files[0].Path != paths[0]) && slices.ContainsFunc(files, func(file config.File) bool { return config.IsSQL(file.Path) })
+	// The verdicts are for a team that asks which of its Flink or SeaTunnel jobs it can move.
+	isSurvey := (len(files) > 1 || files[0].Path != paths[0]) && slices.ContainsFunc(files, func(file config.File) bool { return config.IsJobFile(file.Path) })
 	if configErr != nil && f.Offline && !f.json && !isSurvey {
 		return fault.Setup(configErr)
 	}

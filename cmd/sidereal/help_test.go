@@ -67,9 +67,9 @@ func TestCompletionOffersFilesAndChoices(t *testing.T) {
 		return strings.Join(append(words, fmt.Sprintf(":%d\n", directive)), "\n")
 	}
 	for line, want := range map[string]string{
-		"run ":                  offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql"),
-		"lake segments a.yaml ": offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql"),
-		"dlq show ":             offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql"),
+		"run ":                  offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql", "conf"),
+		"lake segments a.yaml ": offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql", "conf"),
+		"dlq show ":             offer(cobra.ShellCompDirectiveFilterFileExt, "yaml", "yml", "sql", "conf"),
 		"dlq show a.yaml ":      offer(cobra.ShellCompDirectiveNoFileComp),
 		"dlq list --sink ":      offer(cobra.ShellCompDirectiveNoFileComp, "starrocks", "lake", "pulsar", "print"),
 		"run --log-format ":     offer(cobra.ShellCompDirectiveNoFileComp, "text", "json"),

@@ -15,7 +15,7 @@ import (
 )
 
 func addPipelineFlag(flags *pflag.FlagSet, names *[]string) {
-	flags.StringSliceVar(names, "pipeline", nil, "only the pipeline of this `NAME`, in a .sql file that has several")
+	flags.StringSliceVar(names, "pipeline", nil, "only the pipeline of this `NAME`, in a .sql or .conf file that has several")
 }
 
 func namesOf(pipelines []*plan.Pipeline) (names []string) {

@@ -38,14 +38,15 @@ func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] FILE...",
 		Short: "Run pipelines until stopped",
-		Long: `Run the pipelines in YAML files and Flink SQL jobs (.sql), or in folders of them.
-Each sink is a job of its own.
+		Long: `Run the pipelines in YAML files, Flink SQL jobs (.sql) and SeaTunnel jobs (.conf),
+or in folders of them. Each sink is a job of its own.
 
 SIGHUP reloads the files; if they are bad, the old config goes on. SIGTERM or Ctrl-C
 commits what is in flight and exits 0. The status is 1 after a failure while
 running, and 2 for bad usage or set-up.`,
 		Example: `  sidereal run pipeline.yaml
   sidereal run job.sql
+  sidereal run job.conf
   sidereal run --until-caught-up /etc/sidereal/
   sidereal run --shard 0/3 --listen 9750 --log-format json pipeline.yaml`,
 		Args: atLeastOne("a pipeline file, as in: sidereal run pipeline.yaml"),

@@ -1,5 +1,5 @@
-// Package config reads pipeline files: YAML, and through package sqljob, Flink SQL. Every error names its line and
-// what to do about it.
+// Package config reads pipeline files: YAML, and through the packages sqljob and seatunnel, the jobs of Flink SQL and SeaTunnel.
+// Every error names its line and what to do about it.
 package config
 
 import (
@@ -22,7 +22,7 @@ import (
 const maxFileBytes = 4 << 20
 
 // Extensions end the names of the files that are read in a folder.
-var Extensions = []string{"yaml", "yml", "sql"}
+var Extensions = []string{"yaml", "yml", "sql", "conf"}
 
 func extensionOf(path string) string {
 	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
@@ -73,6 +73,8 @@ func checkBeside(p *plan.Pipeline, others []*plan.Pipeline) error {
 		switch {
 		case other.Name == p.Name && IsSQL(p.File):
 			return fmt.Errorf("%s and %s both have the pipeline %s; give one another name with SET 'sidereal.name'", other.File, p.File, p.Name)
+		case other.Name == p.Name && IsJobFile(p.File):
+			return fmt.Errorf("%s and %s both have the pipeline %s; give one another name with sidereal.name in `env`", other.File, p.File, p.Name)
 		case other.Name == p.Name:
 			return fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other.File, p.File, p.Name)
 		case IsSQL(p.File) || IsSQL(other.File): // in YAML, this is how a job is replaced without doubling its rows
@@ -95,7 +97,7 @@ func listFiles(path string) (files []string, err error) {
 		}
 	}
 	if files == nil {
-		return nil, fmt.Errorf("the folder %s has no .yaml file and no .sql file", path)
+		return nil, fmt.Errorf("the folder %s has no .yaml file, no .sql file and no .conf file", path)
 	}
 	return files, nil
 }
@@ -113,8 +115,8 @@ func loadFile(path string) ([]*plan.Pipeline, error) {
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a config", path, maxFileBytes>>20)
 	}
-	if IsSQL(path) {
-		return parseSQL(path, content, os.LookupEnv)
+	if frontEnd := frontEnds[extensionOf(path)]; frontEnd != nil {
+		return parseJob(frontEnd, path, content, os.LookupEnv)
 	}
 	pipeline, err := parse(path, content, os.LookupEnv)
 	if err != nil {

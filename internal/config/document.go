@@ -83,7 +83,11 @@ func (v value) check(err error) {
 // required reports a setting that is missing, with an example of it.
 func (v value) required(example string) value {
 	if v.isEmpty() && v.draft != nil {
-		v.fail("the file does not tell this; add SET 'sidereal.%s' = '%s'", listIndex.ReplaceAllString(v.name, ""), strings.Trim(example, "[]"))
+		setting := v.report.Spell("sidereal."+listIndex.ReplaceAllString(v.name, ""), strings.Trim(example, "[]"))
+		if !v.report.HOCON {
+			setting = "SET " + setting
+		}
+		v.fail("the file does not tell this; add %s", setting)
 	} else if v.isEmpty() {
 		v.fail("this setting is required; add it, as in `%s: %s`", v.name[strings.LastIndex(v.name, ".")+1:], example)
 	}

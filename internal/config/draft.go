@@ -8,18 +8,28 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"sidereal/internal/plan"
+	"sidereal/internal/seatunnel"
 	"sidereal/internal/sqljob"
 	"sidereal/internal/translate"
 )
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func parseSQL(path string, content []byte, getenv func(string) (string, bool)) (pipelines []*plan.Pipeline, err error) {
+// frontEnd reads another tool's job file.
+type frontEnd func(report *translate.Report, text string, getenv func(string) (string, bool)) []*translate.Draft
+
+// frontEnds are by the ends of files' names. SeaTunnel's samples end in config and template.
+var frontEnds = map[string]frontEnd{"sql": sqljob.Translate, "conf": seatunnel.Translate, "config": seatunnel.Translate, "template": seatunnel.Translate}
+
+// IsJobFile reports whether a file is read as a job of Flink SQL or of SeaTunnel.
+func IsJobFile(path string) bool { return frontEnds[extensionOf(path)] != nil }
+
+func parseJob(read frontEnd, path string, content []byte, getenv func(string) (string, bool)) (pipelines []*plan.Pipeline, err error) {
 	if err := checkText(path, content); err != nil {
 		return nil, err
 	}
 	report := &translate.Report{File: path}
-	for _, draft := range sqljob.Translate(report, lineBreaks.Replace(string(content)), getenv) {
+	for _, draft := range read(report, lineBreaks.Replace(string(content)), getenv) {
 		pipelines = append(pipelines, newDocument(report, getenv).readDraft(draft))
 	}
 	if err := report.Err(); err != nil {

@@ -40,7 +40,7 @@ type process struct {
 func (r *rig) sidereal(args ...string) *process {
 	p := &process{rig: r, command: exec.Command(r.binary, args...), exited: make(chan struct{})}
 	// The zone is far from UTC, to show that it does not matter.
-	p.command.Env = slices.Concat(os.Environ(), r.Env(), []string{"TZ=Pacific/Chatham"})
+	p.command.Env = slices.Concat(os.Environ(), r.Env(), r.variables, []string{"TZ=Pacific/Chatham"})
 	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
 	r.must(p.command.Start())
 	go func() {

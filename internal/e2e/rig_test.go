@@ -33,6 +33,8 @@ type rig struct {
 	binary, config    string
 	// pulsarURL and s3URL are what sidereal is given, which may be proxies.
 	pulsarURL, s3URL string
+	// variables are added to sidereal's environment.
+	variables []string
 }
 
 // newRig lets the test run in parallel with others.

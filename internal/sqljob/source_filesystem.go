@@ -1,9 +1,6 @@
 package sqljob
 
 import (
-	"regexp"
-	"strings"
-
 	"sidereal/internal/translate"
 )
 
@@ -13,7 +10,7 @@ var fileMetadata = map[string]string{
 
 func filesystemSource(u *use) source {
 	location := u.options.Take("path").Required("file:///data/orders")
-	path, isLocal := localPath(location.Text(""))
+	path, isLocal := translate.LocalPath(location.Text(""))
 	if !isLocal {
 		location.Fail("sidereal reads only local files; copy or mount them, and give their path or file: URL")
 	}
@@ -33,20 +30,4 @@ func filesystemSource(u *use) source {
 	_, columns := splitColumns(u, u.partitionedBy, location)
 	rows := readFormat(u, u.options.Take("format").Required("json"), "source", columns, true)
 	return source{updates: rows.updates, metadata: fileMetadata}
-}
-
-var urlScheme = regexp.MustCompile(`^[A-Za-z][\w+.-]+:`)
-
-// localPath returns the path of a file: URL, or of what is no URL. Like Flink, it takes a % for itself.
-func localPath(location string) (path string, isLocal bool) {
-	scheme := urlScheme.FindString(location)
-	if !strings.EqualFold(scheme, "file:") {
-		return location, scheme == ""
-	}
-	path = location[len(scheme):]
-	if rest, hasHost := strings.CutPrefix(path, "//"); hasHost {
-		path = strings.TrimPrefix(rest, "localhost")
-		return path, strings.HasPrefix(path, "/")
-	}
-	return path, true
 }

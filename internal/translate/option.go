@@ -63,7 +63,7 @@ func (o Option) NoEffect(why string) {
 // Required refuses an option that is missing or blank, with an example of it.
 func (o Option) Required(example string) Option {
 	if strings.TrimSpace(o.Value) == "" {
-		o.Fail("%s needs this option; add it, as in '%s' = '%s'", o.of.owner, o.Key, example)
+		o.Fail("%s needs this option; add it, as in %s", o.of.owner, o.of.report.Spell(o.Key, example))
 	}
 	return o
 }

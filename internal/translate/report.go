@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"sidereal/internal/secret"
 )
@@ -30,10 +32,22 @@ const maxProblems = 100
 
 // Report gathers the problems of one file, so that all are reported at once.
 type Report struct {
-	File     string
+	File string
+	// HOCON is set for a file in which an option is written as key = "value", and not as in SQL.
+	HOCON    bool
 	problems []problem
 	// failures counts repeats too.
 	failures int
+}
+
+// Spell writes an option as the file would.
+func (r *Report) Spell(key, value string) string {
+	if !r.HOCON {
+		return "'" + key + "' = '" + value + "'"
+	} else if strings.IndexAny(value, "[{") == 0 {
+		return key + " = " + value
+	}
+	return key + " = " + strconv.Quote(value)
 }
 
 type problem struct {

@@ -257,8 +257,8 @@ func (t *translator) round(args []Value) Value {
 	}
 	of := x.Type
 	switch {
-	case of.ID == cdc.Float, x.isInteger() && of.IntegerBits() < 32 && places < 0:
-		return t.refuse("SeaTunnel's ROUND does not keep to the type %s; CAST the number to a DOUBLE or an INT first", of)
+	case of.ID == cdc.Float, x.isInteger() && places < 0:
+		return t.refuse("SeaTunnel does not ROUND %s to these places; CAST the number to a DOUBLE or a DECIMAL first", of)
 	case x.isDecimal() && places < of.Scale:
 		of.Scale = max(places, 0)
 		of.Precision = min(wholeDigits(x)+1+of.Scale, cdc.MaxDecimalPrecision)

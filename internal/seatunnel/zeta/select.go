@@ -50,8 +50,8 @@ func Advice(columns []Column, name string) string {
 // Result is what a query makes of its input.
 type Result struct {
 	Columns []Column
-	// Where may be nil.
-	Where flinksql.Expr
+	// Where may have no tree.
+	Where Value
 	// Exact has the places where SeaTunnel would lose digits of a long number, and this does not.
 	Exact []flinksql.Pos
 	// Zoned has those where SeaTunnel would use its host's time zone.
@@ -88,7 +88,7 @@ func Select(query string, locate func(flinksql.Pos) flinksql.Pos, input []Column
 		}
 	}
 	if parsed.Where != nil {
-		t.Where = t.condition(parsed.Where).Tree
+		t.Where = t.condition(parsed.Where)
 	}
 	return &t.Result, t.err
 }
