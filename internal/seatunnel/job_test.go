@@ -135,7 +135,7 @@ func TestTransforms(t *testing.T) {
 		`Sql { query = "select uuid() as u from t" }, Copy { fields { v = u } }`: "@uuid…use it once",
 		"FieldMapper { field_mapper { nme = n } }":                               "@nme…did you mean name?",
 		"Filter { include_fields = [id], exclude_fields = [id] }":                "@Filter…either",
-		`Replace { replace_field = qty, pattern = 1, replacement = 2 }`:          "@replace_field…takes a STRING",
+		`Replace { replace_field = qty, pattern = 1, replacement = 2 }`:          "@pattern…takes a STRING",
 		"JsonPath { columns = [] }":                                              "@JsonPath…sidereal has no transform JsonPath",
 	} {
 		wantProblem(t, jobOf("", "<topic>", transform, "<target>"), want)
@@ -147,12 +147,12 @@ func TestWiring(t *testing.T) {
 	for text, want := range map[string]string{
 		jobOf("", "<table> plugin_output = s", "Filter { plugin_input = m, plugin_output = f, fields = [n] }, FieldMapper { plugin_input = s, plugin_output = m, field_mapper { id = n } }",
 			"<target> plugin_input = f }, Console { plugin_input = s"): "name: job-copy-orders…select: id AS n…name: job-console-orders",
-		jobOf("", "<table> plugin_output = a }, <topic> plugin_output = b", "", "<target> plugin_input = [a, b]"):                 "job-copy-orders…job-copy-events",
-		jobOf("", "<table> plugin_output = a", "", "<target> plugin_input = typo"):                                                "job-copy-orders…'plugin_input' has no effect",
-		jobOf("", two, "Filter { table_match_regex = b, fields = [id] }", `<target> table = "${table_name}_copy"`):                "name: a_copy primary_key…name: b_copy select: id",
-		jobOf("", two, "Filter { fields = [id], table_transform = [{table_path = a, fields = [qty]}] }", `<target> table = null`): "name: a select: qty…name: b select: id",
-		"common { <cluster> }\n" + jobOf("", "StarRocks = ${common} { table = a, <fields>", "", "Console {"):                      "database: shop…table: a",
-		`{"source": [{"plugin_name": "StarRocks", <cluster> table = a, <fields>}], "sink": [{"plugin_name": "Console"}]}`:         "job-console-a",
+		jobOf("", "<table> plugin_output = a }, <topic> plugin_output = b", "", "<target> plugin_input = [a, b]"):                                   "job-copy-orders…job-copy-events",
+		jobOf("", "<table> plugin_output = a", "", "<target> plugin_input = typo"):                                                                  "job-copy-orders…'plugin_input' has no effect",
+		jobOf("", two, "Filter { table_match_regex = b, fields = [id] }", `<target> table = "${table_name}_copy"`):                                  "name: a_copy primary_key…name: b_copy select: id",
+		jobOf("", two, "Filter { fields = [id], table_transform = [{table_path = a, fields = [qty]}] }", `<target> table = null, database = other`): "name: a select: qty…name: b select: id",
+		"common { <cluster> }\n" + jobOf("", "StarRocks = ${common} { table = a, <fields>", "", "Console {"):                                        "database: shop…table: a",
+		`{"source": [{"plugin_name": "StarRocks", <cluster> table = a, <fields>}], "sink": [{"plugin_name": "Console"}]}`:                           "job-console-a",
 	} {
 		wantPlan(t, text, want)
 	}

@@ -58,11 +58,13 @@ func (j *job) tablesOf(plugin *hocon.Value, listKey string, isPrivate func(key s
 
 func readStarRocksTable(b *block) *sourceTable {
 	const section = "source.starrocks."
+	failed := b.job.report.Watch()
 	t := &sourceTable{schema: readSchema(b), draft: translate.Draft{Place: b.at}}
-	d, name := &t.draft, b.take("table").Required("orders")
-	if t.name, t.path = name.Text(""), []string{name.Text("")}; t.columns == nil {
+	if t.columns == nil && !failed() {
 		b.Take("schema.fields").Required("{ id = bigint, name = string }")
 	}
+	d, name := &t.draft, b.take("table").Required("orders")
+	t.name, t.path = name.Text(""), []string{name.Text("")}
 	readCluster(b, d, section)
 	d.Set(section+"database", b.take("database").Required("shop"))
 	d.Set(section+"table", name)

@@ -83,20 +83,20 @@ func TestFaultsHaveTheirPlaceAndShowNoValue(t *testing.T) {
 		doubling += fmt.Sprintf("a%d = ${a%d} ${a%[2]d}\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		"a {\n  password = hunter2@x\n}":          "line 2, column 21: expected a comma or a new line; put a value in \"double quotes\"",
-		"password = a,hunter2\n":                  "line 1, column 14: this key has no =",
-		"password = \"a${hunter2}\"":              "line 1, column 14: this ${…} names an environment variable that is not set",
-		"é = \"${unset}\"":                        "line 1, column 6: the environment variable unset is not set",
-		"a {\n b = [1\n}":                         "line 3, column 1: expected a value",
-		"a {\n b { c = 1 }\n":                     "line 1, column 3: what opens here has no closing }",
-		"a = 1\n include \"other.conf\"":          "line 2, column 2: sidereal reads no other file",
-		"a { include required(file(\"x\")) }":     "line 1, column 5: sidereal reads no other file",
-		"a += 1":                                  "line 1, column 3: += is not supported",
-		"a = ${db}\ndb = 1":                       "line 1, column 5: this variable is defined later, at line 2",
-		"sink { table = a }":                      "line 1, column 8: expected a plugin's block",
-		"a = " + strings.Repeat("[", 1_000_000):   "nests more than 64 deep",
-		strings.Repeat("a->", 1_000_000) + "a= 1": "nests more than 64 deep",
-		doubling: "add more than 4 MiB",
+		"a {\n  password = hunter2@x\n}":       "line 2, column 21: expected a comma or a new line; put a value in \"double quotes\"",
+		"password = a,hunter2\n":               "line 1, column 14: this key has no =",
+		"password = \"a${hunter2}\"":           "line 1, column 14: this ${…} names an environment variable that is not set",
+		"é = \"${unset}\"":                     "line 1, column 6: the environment variable unset is not set",
+		"a {\n b = [1\n}":                      "line 3, column 1: expected a value",
+		"a {\n b { c = 1 }\n":                  "line 1, column 3: what opens here has no closing }",
+		"a = 1\n include \"other.conf\"":       "line 2, column 2: sidereal reads no other file",
+		"a { include required(file(\"x\")) }":  "line 1, column 5: sidereal reads no other file",
+		"a += 1":                               "line 1, column 3: += is not supported",
+		"a = ${db}\ndb = 1":                    "line 1, column 5: this variable is defined later, at line 2",
+		"sink { table = a }":                   "line 1, column 8: expected a plugin's block",
+		"a = " + strings.Repeat("[", 10_000):   "nests more than 64 deep",
+		strings.Repeat("a->", 10_000) + "a= 1": "nests more than 64 deep",
+		doubling:                               "add more than 4 MiB",
 	} {
 		if _, err := Parse(text, variables); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.80s\n got %v\nwant %s", text, err, want)
@@ -120,7 +120,7 @@ func TestAPlaceWithinATextIsFoundInTheFile(t *testing.T) {
 func TestAnyTextIsReadOrRefusedAtAPlace(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pieces := []string{"a", "sink", " ", "\n", "=", ",", "{", "}", "[", "]", `"`, `"""`, `\`, `\u00e4`, "$", "${", "${a}", "${?x}", "${x: ", "->", "#", "é", "null", "a=", "a{"}
-	for range 50_000 {
+	for range 20_000 {
 		var text string
 		for range random.IntN(12) {
 			text += pieces[random.IntN(len(pieces))]

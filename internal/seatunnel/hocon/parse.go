@@ -204,7 +204,8 @@ func (p *parser) value() *Value {
 	var parts []*Value
 	start, count := p.at, 0
 	for ; ; count++ {
-		at, gap := p.at, p.blanks()
+		at := p.at
+		gap := p.blanks()
 		part, found := p.part()
 		if !found {
 			break
@@ -241,7 +242,8 @@ func (p *parser) part() (part *Value, found bool) {
 	case p.sees("${"):
 		return p.substitution(), true
 	}
-	at, word := p.at, p.unquoted()
+	at := p.at
+	word := p.unquoted()
 	if word == "null" {
 		return &Value{Place: at, Text: word}, true
 	}
