@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"sync"
@@ -21,7 +22,7 @@ type copyCrashes struct {
 }
 
 // A run is killed at one of its first so many calls to the BEs, or to the sink, whichever comes first. The latter
-// commit at most batchesPerRun, as a batch takes at least 8 and the last run may have left one.
+// commit at most batchesPerRun, as a batch takes at least 8 and the last run may have left one. The lake takes twice as many.
 const mostScanCalls, mostSinkCalls, batchesPerRun = 150, 32, 5
 
 // fuse kills one run.
@@ -62,7 +63,7 @@ func (c copyCrashes) run(t *testing.T) {
 				return standin.Action{}
 			})
 			source, flush := fmt.Sprintf("parallelism: 2, batch_rows: %d", c.batchRows*7/5), fmt.Sprintf("flush: {rows: %d}", c.batchRows)
-			copied := func() []row { return r.table("dst") }
+			copied, sinkCalls := func() []row { return r.table("dst") }, int64(mostSinkCalls)
 			if r.configureCopy(source, rule, flush); target == "lake" {
 				s3, err := faultproxy.HTTP(r.S3Endpoint, func(request faultproxy.Request) faultproxy.Verdict {
 					if request.Method == http.MethodPut {
@@ -73,7 +74,7 @@ func (c copyCrashes) run(t *testing.T) {
 				r.must(err)
 				defer s3.Close()
 				r.editConfig("sinks:.*", fmt.Sprintf(`sinks: {lake: {url: "s3://%s/lake", s3: {endpoint: %q}, database: db, %s}}`, r.bucket, s3.URL(), flush))
-				copied = func() []row { return r.lakeRows("dst") }
+				copied, sinkCalls = func() []row { return r.lakeRows("dst") }, 2*mostSinkCalls
 			}
 
 			random := rand.New(rand.NewPCG(1, uint64(len(target))))
@@ -82,9 +83,9 @@ func (c copyCrashes) run(t *testing.T) {
 				blowing := make(chan struct{})
 				f := &fuse{blown: make(chan struct{}), blow: sync.OnceFunc(func() { close(blowing) })}
 				f.scanCalls.Store(1 + random.Int64N(mostScanCalls))
-				if f.sinkCalls.Store(1 + random.Int64N(mostSinkCalls)); kill == 0 { // so that some rows are in the target at every kill
-					f.scanCalls.Store(int64(rows))
-					f.sinkCalls.Store(map[bool]int64{false: 10, true: 2 * mostSinkCalls}[target == "lake"])
+				if f.sinkCalls.Store(1 + random.Int64N(sinkCalls)); kill == 0 { // so that some rows are in the target at every kill
+					f.scanCalls.Store(math.MaxInt64)
+					f.sinkCalls.Store(sinkCalls)
 				}
 				current.Store(f)
 				run := r.daemon()

@@ -116,11 +116,13 @@ func TestACopyHasItsSourcesKeyAndTypes(t *testing.T) {
 		"v VARCHAR(1048576), doc JSON, raw VARBINARY(1048576), list ARRAY<INT>, pairs MAP<INT,DATE>, fields STRUCT<a INT, b ARRAY<DOUBLE>>)"
 	r := newRig(t, standin.Options{})
 	r.must(r.starrocks.Exec("CREATE DATABASE db"))
+	r.save("row.json", `{"id": 1, "ok": true, "small": -128, "huge": -170141183460469231731687303715884105727, "f": 1.5, "d": 0.1, "price": -12.3456, "day": "0001-01-01", `+
+		`"at": "9999-12-31 23:59:59.999999", "v": "a\tb\\N", "doc": {"a": [1, null]}, "raw": "AP8=", "list": [1, null], "pairs": {"7": "2024-02-29"}, "fields": {"a": 1, "b": [0.5]}}`)
 	for name, model := range map[string]string{"keyed": keyedByID, "plain": "DUPLICATE KEY (id) DISTRIBUTED BY HASH (id)", "empty": keyedByID} {
 		r.must(r.starrocks.Exec("CREATE TABLE db." + name + " " + columns + " " + model))
 		if name != "empty" {
-			r.must(r.starrocks.Exec("INSERT INTO db." + name + ` VALUES (1, true, -128, '-170141183460469231731687303715884105727', 1.5, 0.1, '-12.3456', '0001-01-01', ` +
-				`'9999-12-31 23:59:59.999999', 'a\tb\\N', '{"a": [1, null]}', 'bytes', '[1, null]', '{7: "2024-02-29"}', '{"a": 1, "b": [0.5]}')`))
+			r.sidereal("run", r.save("fill-"+name+".yaml", "source: {file: {paths: row.json}, format: json}\ntables: {name: %s, plain_rows: true}\nsinks: {starrocks: {%s}}",
+				name, r.onStarRocks())).want(0)
 			r.must(r.starrocks.Exec("INSERT INTO db." + name + " (id) VALUES (2), (2)"))
 		}
 		r.sidereal("run", r.save(name+".yaml", "source: {starrocks: {%s, table: %s}}\ntables: {name: '{table}_2'}\nsinks: {starrocks: {%[1]s}}", r.onStarRocks(), name)).want(0)
@@ -264,7 +266,7 @@ func TestACopySaysThatItsSnapshotIsLost(t *testing.T) {
 	pinned := byKey(r.table("src"), "id")
 	r.must(r.writeSource(1, 300, "later"))
 	r.starrocks.DropOldVersions()
-	r.daemon().want(1, "no longer has the snapshot", "on_lost_snapshot: continue", "to read the table anew, delete")
+	r.daemon().want(2, "no longer has the snapshot", "on_lost_snapshot: continue", "to read the table anew, delete")
 	r.equal("scanners left open by the error", 0, r.starrocks.OpenScanners())
 	spooled := byKey(r.table("dst"), "id")
 
@@ -296,7 +298,7 @@ func TestACopyGoesOnOnlyWithWhatItHasBegun(t *testing.T) {
 		r.daemon().want(2, change[2], afresh)
 		r.edit(r.config, change[1], change[0])
 	}
-	r.sidereal("rewind", r.config, "--to", "earliest").want(1, "cannot go back")
+	r.sidereal("rewind", r.config, "--to", "earliest").prints(1, "cannot go back")
 
 	spool, list := r.spools()[0], r.inStateDir("job-starrocks.tablets")
 	damage := func(path string, change func([]byte) []byte, fragment string) {
@@ -306,7 +308,7 @@ func TestACopyGoesOnOnlyWithWhatItHasBegun(t *testing.T) {
 		if r.must(os.Remove(path)); change != nil {
 			r.must(os.WriteFile(path, change(slices.Clone(whole)), 0o600))
 		}
-		r.daemon().want(1, fragment, afresh)
+		r.daemon().want(2, fragment, afresh)
 		r.must(os.WriteFile(path, whole, 0o600))
 	}
 	damage(spool, nil, "but it is missing")
