@@ -62,8 +62,10 @@ func keyBytes(changes *cdc.Changes, key []int, withinBatch bool) celltext.Append
 // keyIndex numbers the keys of a batch from 0, as they are met. Open addressing spares an allocation per key.
 type keyIndex struct {
 	appendKey celltext.Appender
-	seed      maphash.Seed
-	slots     []slot
+	// integers has the keys if they are one such column, which spares spelling them.
+	integers []int64
+	seed     maphash.Seed
+	slots    []slot
 	// rows has a row of each key.
 	rows        []int32
 	text, other []byte
@@ -74,15 +76,27 @@ type slot struct{ tag, number uint32 }
 
 func newKeyIndex(changes *cdc.Changes, key []int) *keyIndex {
 	rows := len(changes.Origins)
-	return &keyIndex{
+	x := &keyIndex{
 		appendKey: keyBytes(changes, key, true), seed: maphash.MakeSeed(),
 		slots: make([]slot, 1<<bits.Len(uint(rows+rows/4))), rows: make([]int32, 0, rows),
 	}
+	if len(key) == 1 {
+		if column, is := changes.Record.Column(key[0]).(*array.Int64); is {
+			x.integers = column.Int64Values()
+		}
+	}
+	return x
 }
 
 func (x *keyIndex) number(row int) int {
-	x.text = x.appendKey(x.text[:0], row)
-	hash, mask := maphash.Bytes(x.seed, x.text), uint64(len(x.slots)-1)
+	var hash uint64
+	if x.integers != nil {
+		hash = maphash.Comparable(x.seed, x.integers[row])
+	} else {
+		x.text = x.appendKey(x.text[:0], row)
+		hash = maphash.Bytes(x.seed, x.text)
+	}
+	mask := uint64(len(x.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		s := &x.slots[i]
 		if s.number == 0 {
@@ -90,12 +104,19 @@ func (x *keyIndex) number(row int) int {
 			*s = slot{uint32(hash >> 32), uint32(len(x.rows))}
 			return len(x.rows) - 1
 		}
-		if s.tag == uint32(hash>>32) {
-			if x.other = x.appendKey(x.other[:0], int(x.rows[s.number-1])); bytes.Equal(x.text, x.other) {
-				return int(s.number - 1)
-			}
+		if s.tag == uint32(hash>>32) && x.isKeyOf(int(x.rows[s.number-1]), row) {
+			return int(s.number - 1)
 		}
 	}
+}
+
+// isKeyOf reports whether an earlier row has the key of the one that is being numbered.
+func (x *keyIndex) isKeyOf(earlier, row int) bool {
+	if x.integers != nil {
+		return x.integers[earlier] == x.integers[row]
+	}
+	x.other = x.appendKey(x.other[:0], earlier)
+	return bytes.Equal(x.text, x.other)
 }
 
 // LastPerKey returns each key's last row, in the order in which the keys first appear. It is Fold for
@@ -105,7 +126,7 @@ func LastPerKey(changes *cdc.Changes, key []int) []int32 {
 	for row := range origins {
 		number := index.number(row)
 		last := &index.rows[number]
-		if comparePartitions(origins[*last].Partition, origins[row].Partition) <= 0 {
+		if int(*last) != row && comparePartitions(origins[*last].Partition, origins[row].Partition) <= 0 {
 			*last = int32(row)
 		}
 	}

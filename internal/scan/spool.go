@@ -6,17 +6,17 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/klauspost/compress/s2"
 )
 
 // A spool is a file that holds a tablet's rows in the order in which they once came. It has a header, and a frame
-// for each record: an Arrow file of its own, compressed by S2. Numbers are little-endian. This is a stored format.
+// for each record: an Arrow file of its own. It is not compressed, as even S2 took a sixth of a copy's CPU time.
+// Numbers are little-endian. This is a stored format.
 //
 //	header  magic, rows (8 bytes), the tablet's version (8), the file's size (8), CRC-32C of these (4)
 //	frame   rows (4), length (4), CRC-32C of the content, begun from the count of rows up to its last (4), content
@@ -48,8 +48,7 @@ type spoolWriter struct {
 	file *os.File
 	path string
 	spoolHeader
-	plain bytes.Buffer
-	frame []byte
+	frame bytes.Buffer
 }
 
 func createSpool(path string) (*spoolWriter, error) {
@@ -67,21 +66,20 @@ func (w *spoolWriter) reset() error {
 }
 
 func (w *spoolWriter) add(record arrow.RecordBatch) error {
-	w.plain.Reset()
-	if err := encodeRecord(&w.plain, record); err != nil {
+	w.frame.Reset()
+	w.frame.Write(make([]byte, spoolFrameBytes))
+	if err := encodeRecord(&w.frame, record); err != nil {
 		return err
 	}
-	most := s2.MaxEncodedLen(w.plain.Len())
-	if most < 0 {
+	frame, content := w.frame.Bytes(), w.frame.Bytes()[spoolFrameBytes:]
+	if int64(len(content)) > math.MaxUint32 {
 		return errors.New("a batch of rows takes more than 4 GiB")
 	}
-	w.frame = slices.Grow(w.frame[:0], spoolFrameBytes+most)[:spoolFrameBytes+most]
-	content := s2.Encode(w.frame[spoolFrameBytes:], w.plain.Bytes())
 	w.rows += record.NumRows()
 	for i, number := range []uint32{uint32(record.NumRows()), uint32(len(content)), crc32.Update(uint32(w.rows), castagnoli, content)} {
-		binary.LittleEndian.PutUint32(w.frame[4*i:], number)
+		binary.LittleEndian.PutUint32(frame[4*i:], number)
 	}
-	written, err := w.file.WriteAt(w.frame[:spoolFrameBytes+len(content)], w.bytes)
+	written, err := w.file.WriteAt(frame, w.bytes)
 	w.bytes += int64(written)
 	return err
 }
@@ -109,7 +107,6 @@ type spoolReader struct {
 	spoolHeader
 	// offset is that of the next frame, and passed counts the rows before it.
 	offset, passed int64
-	content        []byte
 }
 
 func openSpool(path string) (*spoolReader, error) {
@@ -154,16 +151,13 @@ func (r *spoolReader) recordWith(row int64) (record arrow.RecordBatch, first int
 		} else if r.passed < row {
 			continue
 		}
-		r.content = slices.Grow(r.content[:0], int(length))[:length]
-		if err := r.readAt(r.content, start); err != nil {
+		content := make([]byte, length)
+		if err := r.readAt(content, start); err != nil {
 			return nil, 0, err
-		} else if crc32.Update(uint32(r.passed), castagnoli, r.content) != binary.LittleEndian.Uint32(frame[8:]) {
+		} else if crc32.Update(uint32(r.passed), castagnoli, content) != binary.LittleEndian.Uint32(frame[8:]) {
 			return nil, 0, errSpoolDamaged
 		}
-		plain, err := s2.Decode(nil, r.content)
-		if err == nil {
-			record, err = decodeRecord(plain)
-		}
+		record, err = decodeRecord(content)
 		return record, r.passed - rows + 1, err
 	}
 }
