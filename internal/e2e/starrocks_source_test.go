@@ -151,6 +151,8 @@ sinks:
 	r.equal("what is printed", []string{"+I[6,V6]", "+I[8,V8]"}, slices.Sorted(slices.Values(printed)))
 	r.equal("the query", "SELECT `id`, `v` FROM `db`.`src` WHERE (`id` > 5 AND (n < 9 -- or so\n)\n)", r.lastPlanned())
 	r.wantCleanEnd()
+	again := r.sidereal("run", r.save("again.yaml", "%s\nsinks: {print: {}}", r.fromLake("dst_changelog", ""))).want(0)
+	r.equal("the changelog as a source", []string{"+I[6, V6]\n", "+I[8, V8]\n"}, slices.Sorted(strings.Lines(string(again.stdout.bytes()))))
 
 	inSQL := r.save("rows.sql", `CREATE TABLE src (id INT, n BIGINT, v STRING, PRIMARY KEY (id) NOT ENFORCED) WITH ('connector' = 'starrocks', 'scan-url' = '%s',
   'jdbc-url' = 'jdbc:mysql://%s', 'username' = 'root', 'password' = '', 'database-name' = 'db', 'table-name' = 'src', 'scan.params.batch-rows' = '3');

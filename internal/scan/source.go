@@ -218,7 +218,7 @@ func writePin(path string, pin *pinFile) ([]byte, error) {
 func partitionsOf(pin *Pin, identity string) (partitions []*cdc.Partition) {
 	for _, name := range pin.Splits {
 		p := &cdc.Partition{Name: name, Topic: name, Number: -1, Identity: identity, File: !strings.HasPrefix(name, "persistent://")}
-		if topic := cdc.TopicOf(name); (!p.File || pin.Plan != nil) && topic != name {
+		if topic := cdc.TopicOf(name); (!p.File || strings.HasPrefix(name, cdc.TableScheme)) && topic != name {
 			p.Number, _ = strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
 			p.Topic = topic
 		}
