@@ -56,8 +56,17 @@ func loadOneFile(path string, names []string) ([]*plan.Pipeline, error) {
 	return pipelines, err
 }
 
-// pipelineToReplay returns the one that loads a table. Names, unless empty, choose among namesakes in several databases.
 func pipelineToReplay(path, table string, names []string) (*plan.Pipeline, error) {
+	return pipelineOfTable(path, table, names, "a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`")
+}
+
+func pipelineToSeed(path, table string, names []string) (*plan.Pipeline, error) {
+	return pipelineOfTable(path, table, names, "no one position says what it holds; have the source publish a snapshot instead")
+}
+
+// pipelineOfTable returns the one that loads a table, and is told why several will not do.
+// Names, unless empty, choose among namesakes in several databases.
+func pipelineOfTable(path, table string, names []string, why string) (*plan.Pipeline, error) {
 	all, err := loadOneFile(path, nil)
 	if err != nil {
 		return nil, err
@@ -73,8 +82,7 @@ func pipelineToReplay(path, table string, names []string) (*plan.Pipeline, error
 	}
 	feeders := where(all, func(p *plan.Pipeline) bool { return chosen[0].SharesStarRocksTable(p, table) })
 	if len(feeders) > 1 && len(feeders) >= len(chosen) {
-		return nil, fault.Setupf("%s all load a table %s, and a replay would keep the rows of only one; to load it again, see `sidereal rewind --help`",
-			strings.Join(namesOf(feeders), ", "), table)
+		return nil, fault.Setupf("%s all load a table %s, and %s", strings.Join(namesOf(feeders), ", "), table, why)
 	} else if len(chosen) > 1 {
 		return nil, fault.Setupf("%s has several tables %s; give one as --pipeline: %s", path, table, strings.Join(namesOf(chosen), ", "))
 	}
