@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -91,7 +92,12 @@ func convertWhole(values arrow.Array, to cdc.Type) arrow.Array {
 		sent := values.DataType().(*arrow.Decimal128Type)
 		fits = to.ID == cdc.Decimal && int(sent.Scale) == to.Scale && int(sent.Precision) <= to.Precision
 	case *array.String:
-		fits = to.ID == cdc.Bytes || to.ID == cdc.String && isUTF8(values)
+		switch fits = to.ID == cdc.Bytes || to.ID == cdc.String && isUTF8(values); to.ID {
+		case cdc.Date:
+			buffers, fits = timesOf[int32](values, microsPerDay, microsPerDay)
+		case cdc.Timestamp:
+			buffers, fits = timesOf[int64](values, int64(math.Pow10(6-to.Precision)), 1)
+		}
 	}
 	if !fits || data.Offset() != 0 {
 		return nil
@@ -105,6 +111,23 @@ func widened[T int8 | int16 | int32](validity *memory.Buffer, values []T) []*mem
 		wide[i] = int64(value)
 	}
 	return []*memory.Buffer{validity, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(wide))}
+}
+
+// timesOf returns the buffers of times that count units of so many microseconds. Each must be a multiple of the step.
+func timesOf[T int32 | int64](values *array.String, step, unit int64) (buffers []*memory.Buffer, fit bool) {
+	if values.Len() == 0 {
+		return nil, false
+	}
+	times, all, offsets := make([]T, values.Len()), values.ValueBytes(), values.ValueOffsets()
+	for row := range times {
+		micros, ok := readTime(all[offsets[row]-offsets[0] : offsets[row+1]-offsets[0]])
+		if ok && (step == 1 || micros%step == 0) {
+			times[row] = T(micros / unit)
+		} else if values.IsValid(row) {
+			return nil, false
+		}
+	}
+	return []*memory.Buffer{values.Data().Buffers()[0], memory.NewBufferBytes(arrow.GetBytes(times))}, true
 }
 
 // isUTF8 checks all values at once. They are valid if their whole is, and none starts within a character.

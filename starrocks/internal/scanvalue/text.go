@@ -120,20 +120,17 @@ func readTime(text []byte) (micros int64, ok bool) {
 	if n := len(text); n != dateEnd && n != secondsEnd && (n < secondsEnd+2 || n > len(layout)) {
 		return 0, false
 	}
-	var parts [7]int
-	part := 0
-	for i, c := range text {
-		switch {
-		case layout[i] == '0' && c-'0' <= 9:
-			parts[part] = parts[part]*10 + int(c-'0')
-		case layout[i] == c:
-			part++
-		default:
-			return 0, false
-		}
+	full := [len(layout)]byte([]byte(layout))
+	copy(full[:], text)
+	ok = full[4] == '-' && full[7] == '-' && full[10] == ' ' && full[13] == ':' && full[16] == ':' && full[19] == '.'
+	pair := func(i int) int {
+		tens, ones := full[i]-'0', full[i+1]-'0'
+		ok = ok && max(tens, ones) <= 9
+		return int(tens)*10 + int(ones)
 	}
-	for n := len(text); n > secondsEnd && n < len(layout); n++ {
-		parts[6] *= 10
+	parts := [7]int{pair(0)*100 + pair(2), pair(5), pair(8), pair(11), pair(14), pair(17), pair(20)*10_000 + pair(22)*100 + pair(24)}
+	if !ok {
+		return 0, false
 	}
 	at := time.Date(parts[0], time.Month(parts[1]), parts[2], parts[3], parts[4], parts[5], 0, time.UTC)
 	isDay := parts[1] >= 1 && parts[1] <= 12 && parts[2] >= 1 && (parts[2] <= 28 || at.Day() == parts[2])
