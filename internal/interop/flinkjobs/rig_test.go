@@ -43,23 +43,29 @@ func newRig(t *testing.T, servers *testbed.Servers) *rig {
 	r.client, err = r.Client()
 	r.must(err)
 	t.Cleanup(r.client.Close)
-	r.starrocks, err = standin.Start(standin.Options{Password: "secret"})
-	r.must(err)
-	t.Cleanup(r.starrocks.Close)
 	r.variables = map[string]string{
-		"PULSAR_URL":       r.PulsarURL,
-		"PULSAR_ADMIN_URL": r.AdminURL,
-		"NAMESPACE":        namespace,
-		"JDBC_URL":         "jdbc:mysql://" + r.starrocks.QueryAddr(),
-		"QUERY_URL":        r.starrocks.QueryAddr(),
-		// The follower comes first, so that calls are redirected twice.
-		"LOAD_URL":           strings.TrimPrefix(r.starrocks.LoadURLs()[1], "http://"),
+		"PULSAR_URL":         r.PulsarURL,
+		"PULSAR_ADMIN_URL":   r.AdminURL,
+		"NAMESPACE":          namespace,
 		"STARROCKS_PASSWORD": "secret",
 		"DATABASE":           "shop",
 		"WAREHOUSE":          "file://" + filepath.Join(r.folder, "warehouse"),
 	}
-	r.must(r.starrocks.Exec("CREATE DATABASE shop"))
+	r.startStarRocks(standin.Options{})
 	return r
+}
+
+// startStarRocks gives the rig a new cluster, with the database shop.
+func (r *rig) startStarRocks(options standin.Options) {
+	options.Password = r.variables["STARROCKS_PASSWORD"]
+	server, err := standin.Start(options)
+	r.must(err)
+	r.Cleanup(server.Close)
+	r.starrocks = server
+	r.variables["JDBC_URL"], r.variables["QUERY_URL"] = "jdbc:mysql://"+server.QueryAddr(), server.QueryAddr()
+	// The follower comes first, so that calls are redirected twice.
+	r.variables["LOAD_URL"] = strings.TrimPrefix(server.LoadURLs()[1], "http://")
+	r.must(server.Exec("CREATE DATABASE shop"))
 }
 
 func (r *rig) must(err error) {

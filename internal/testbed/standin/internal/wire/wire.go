@@ -109,6 +109,12 @@ func (r *Reader) fields(ctx context.Context, depth int) Struct {
 // Reply returns the message that answers a call. Without a result, it says that there is no such method.
 func (c Call) Reply(ctx context.Context, result Struct) ([]byte, error) {
 	buffer := thrift.NewTMemoryBuffer()
+	for _, value := range result {
+		// Room for a batch and what surrounds it spares a second copy.
+		if batch, ok := value.([]byte); ok {
+			buffer.Grow(len(batch) + 256)
+		}
+	}
 	out := thrift.NewTBinaryProtocolConf(buffer, nil)
 	kind, body := thrift.REPLY, Struct{0: result}
 	if result == nil {
