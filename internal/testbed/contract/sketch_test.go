@@ -38,3 +38,8 @@ func TestSketch_SerializedHLLIsInsertedButNotLoaded(t *testing.T) {
 	db.WantQuery("SELECT hll_cardinality(h) FROM t ORDER BY id", "2", "2", "0", "0", "0")
 	db.WantQuery("SELECT hex(hll_serialize(h)) FROM t WHERE id IN (1, 2) ORDER BY id", "0202000000010003020001", "00")
 }
+
+// The bytes are from the manual of Apache Doris, from which StarRocks has its HLL.
+func TestSketch_HLLListsMurmurHashes(t *testing.T) {
+	newDatabase(t).WantQuery("SELECT hex(hll_serialize(hll_hash('abc')))", "010102E574B3AE90EC77")
+}
