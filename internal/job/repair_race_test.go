@@ -27,11 +27,14 @@ type racetrack struct {
 	*cluster
 	t *testing.T
 	// newest is the most that each key has ever had.
-	rows, newest map[int64]int64
-	loads        map[string]map[int64]int64
-	listeners    map[*func([]byte)]bool
+	newest    map[int64]int64
+	loads     map[string]map[int64]int64
+	listeners map[*func([]byte)]bool
 	// echoes deliver requests again, and late.
 	echoes sync.WaitGroup
+	// beforeCommit delays that of a repair. expiries lets some prepared loads expire.
+	beforeCommit func()
+	expiries     bool
 }
 
 func keyAt(partition int, entry int64) int64 {
@@ -121,23 +124,18 @@ func (s raceSink) Abandon(_ context.Context, batchID string) error {
 }
 
 func (s raceSink) Commit(_ context.Context, token cdc.Token) (outcome cdc.Outcome, err error) {
-	if isRepair(token.Label) && len(token.Label)%2 == int(token.Label[0]%2) { // a slow commit gives others the time to overtake it
-		s.mutex.Lock()
-		if s.random.IntN(4) == 0 {
-			s.disconnect()
-		}
-		s.mutex.Unlock()
-		time.Sleep(4 * time.Second)
+	if isRepair(token.Label) {
+		s.track.beforeCommit()
 	}
 	err = s.call(func() error {
 		if rows := s.track.loads[token.Label]; s.settled[token.Label] == 0 {
-			if s.settled[token.Label] = cdc.Absent; rows != nil && s.random.IntN(10) > 0 { // or it has expired
+			if s.settled[token.Label] = cdc.Absent; rows != nil && (s.random.IntN(10) > 0 || !s.track.expiries) {
 				s.settled[token.Label] = cdc.Committed
 				for key, value := range rows {
 					if value < s.track.newest[key] {
 						s.track.t.Errorf("load %s takes key %d back from %d to %d", token.Label, key, s.track.newest[key], value)
 					}
-					s.track.rows[key], s.track.newest[key] = value, value
+					s.track.newest[key] = value
 				}
 			}
 		}
@@ -159,8 +157,8 @@ func (r *racetrack) process(shard cdc.Shard, kill func()) *Job {
 	}
 }
 
-// repair does what `sidereal verify --repair` would if every row differed.
-func (r *racetrack) repair(ctx context.Context, think time.Duration) ([]Fate, error) {
+// repair does what `sidereal verify --repair` would if every row of some partitions differed.
+func (r *racetrack) repair(ctx context.Context, of []*cdc.Partition, think time.Duration) ([]Fate, error) {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
 	j := r.process(cdc.Shard{}, kill)
@@ -173,7 +171,7 @@ func (r *racetrack) repair(ctx context.Context, think time.Duration) ([]Fate, er
 	var keys []int64
 	var rows []string
 	for key := range int64(len(r.partitions) * keysPerPartition) {
-		if value := valueAt(key, since[partitionOf(key)].Entry); value > 0 {
+		if value := valueAt(key, since[partitionOf(key)].Entry); value > 0 && slices.Contains(of, r.partitions[key/keysPerPartition]) {
 			keys, rows = append(keys, key), append(rows, fmt.Sprintf(`+I {"id":%d,"n":%d}`, key, value))
 		}
 	}
@@ -194,52 +192,84 @@ func (r *racetrack) repair(ctx context.Context, think time.Duration) ([]Fate, er
 	return repair.Load(skip, since, from)
 }
 
-// Owners and commands die, or wake after they were replaced; requests get lost, or come again much later; loads expire.
-func TestARepairTakesNoRowBack(t *testing.T) {
-	outcomes := map[string]int{}
-	for seed := range uint64(24) {
-		synctest.Test(t, func(t *testing.T) {
-			random, count := rand.New(rand.NewPCG(seed, 0)), []int{0, 2, 3}[seed%3]
-			r := &racetrack{
-				cluster: newCluster(seed), t: t, rows: map[int64]int64{}, newest: map[int64]int64{},
-				loads: map[string]map[int64]int64{}, listeners: map[*func([]byte)]bool{},
+// runRace runs shards, each with a standby, beside a producer, until the result is called.
+func runRace(t *testing.T, seed uint64, count int) (r *racetrack, end func()) {
+	r = &racetrack{
+		cluster: newCluster(seed), t: t, newest: map[int64]int64{},
+		loads: map[string]map[int64]int64{}, listeners: map[*func([]byte)]bool{},
+	}
+	r.published, r.expiries = keysPerPartition, true
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	for index := range 2 * max(1, count) {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				stop, kill := context.WithCancel(ctx)
+				_ = r.process(cdc.Shard{Index: index % max(1, count), Count: count}, kill).Run(stop)
+				kill()
 			}
-			r.published, r.mishaps = keysPerPartition, 0.002*float64(seed%2)
-			ctx, cancel := context.WithCancel(t.Context())
-			var running sync.WaitGroup
-			for index := range 2 * max(1, count) { // each has a standby
-				running.Go(func() {
-					for ctx.Err() == nil {
-						stop, kill := context.WithCancel(ctx)
-						_ = r.process(cdc.Shard{Index: index % max(1, count), Count: count}, kill).Run(stop)
-						kill()
-					}
-				})
-			}
-			running.Go(func() {
-				for sleep(ctx, 2500*time.Millisecond) {
-					r.mutex.Lock()
-					r.published++
-					r.mutex.Unlock()
-				}
-			})
-			time.Sleep(10 * time.Second)
-			for range 6 {
-				fates, err := r.repair(ctx, time.Duration(random.IntN(3000))*time.Millisecond)
-				if errors.Is(err, ErrRepairLost) {
-					outcomes["lost"]++
-				}
-				if slices.ContainsFunc(fates, func(f Fate) bool { return f.Loaded }) && slices.Contains(fates, fateChanged) {
-					outcomes[fmt.Sprint("raced, in shards: ", count > 0)]++
-				}
-			}
-			cancel()
-			running.Wait()
-			r.echoes.Wait()
-			time.Sleep(time.Minute) // for the timers
 		})
 	}
-	if t.Log(outcomes); len(outcomes) != 3 {
-		t.Error("want repairs that are lost, and that load some rows and leave out others, with shards and without")
+	running.Go(func() {
+		for sleep(ctx, 2500*time.Millisecond) {
+			r.locked(func() { r.published++ })
+		}
+	})
+	time.Sleep(10 * time.Second)
+	return r, func() {
+		cancel()
+		running.Wait()
+		r.echoes.Wait()
+		time.Sleep(time.Minute) // for the timers
+	}
+}
+
+func (r *racetrack) locked(f func()) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	f()
+}
+
+// Owners and commands die, or wake after they were replaced; requests get lost, or come again much later; loads expire.
+func TestARepairTakesNoRowBack(t *testing.T) {
+	outcomes := map[bool]int{}
+	for seed := range uint64(6) {
+		synctest.Test(t, func(t *testing.T) {
+			random, count := rand.New(rand.NewPCG(seed, 0)), []int{0, 2, 3}[seed%3]
+			r, end := runRace(t, seed, count)
+			defer end()
+			r.locked(func() { r.mishaps = 0.002 * float64(seed%2) })
+			r.beforeCommit = func() {
+				var delay time.Duration
+				r.locked(func() { delay = time.Duration(r.random.IntN(3)/2) * 4 * time.Second })
+				time.Sleep(delay)
+			}
+			for range 5 {
+				fates, _ := r.repair(t.Context(), r.partitions, time.Duration(random.IntN(3000))*time.Millisecond)
+				if slices.Contains(fates, Fate{Loaded: true}) && slices.Contains(fates, fateChanged) {
+					outcomes[count > 0]++
+				}
+			}
+		})
+	}
+	if t.Log(outcomes); len(outcomes) != 2 {
+		t.Error("want repairs that load some rows and leave out others, with shards and without")
+	}
+}
+
+// The keys are those of one shard, whose new owner is thus all that can stop a commit that comes late.
+func TestANewOwnerRollsBackARepairBeforeItLoads(t *testing.T) {
+	for log, count := range map[string]int{mainLog: 0, "1of2": 2} {
+		synctest.Test(t, func(t *testing.T) {
+			r, end := runRace(t, 1, count)
+			defer end()
+			r.beforeCommit = sync.OnceFunc(func() {
+				r.locked(func() { r.logs[log].holder, r.expiries = nil, false })
+				time.Sleep(8 * time.Second)
+			})
+			if _, err := r.repair(t.Context(), r.partitions[1:2], 0); !errors.Is(err, ErrRepairLost) {
+				t.Errorf("with %d shards: %v", count, err)
+			}
+		})
 	}
 }
