@@ -36,6 +36,8 @@ type PulsarConfig struct {
 	Namespace string
 	// Job names the subscription and the commit log.
 	Job string
+	// Lease, unless 0, is how long the subscriptions last after each Discover. Any job's Discover deletes those that have expired.
+	Lease time.Duration
 	// LetterTopic, a full name, takes the dead letters in place of the job's own topic.
 	LetterTopic string
 	// QueueBytes is the memory for messages that are received but not yet read.

@@ -8,16 +8,19 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"sidereal/cdc"
 	"sidereal/internal/fault"
 )
 
-// A subscription's properties say which commit log holds its position, and tell it from a namesake.
+// A subscription's properties say which commit log holds its position, tell it from a namesake, and say when its lease ends.
 const (
 	logProperty      = "sidereal.log"
 	identityProperty = "sidereal.id"
+	expiryProperty   = "sidereal.expires"
 )
 
 func (s *pulsarSource) subscriptionPath(partition string) string {
@@ -36,15 +39,16 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 		return err
 	}
 	partition.Identity = stats.identity()
+	s.deleteExpired(ctx, partition.Name, &stats)
 	name := fmt.Sprintf("subscription %s of %s", s.subscription(), partition.Name)
 	existing, exists := stats.Subscriptions[s.subscription()]
 	properties := existing.SubscriptionProperties
 	// Both are checked, so that the operator accepts both at once, but a new topic explains its missing subscription.
 	topicErr := identities.Check(ctx, IdentityName(partition.Name), partition.Identity)
-	if err := cmp.Or(topicErr, identities.Check(ctx, name, properties[identityProperty])); err != nil || properties[logProperty] == logID {
+	if err := cmp.Or(topicErr, identities.Check(ctx, name, properties[identityProperty])); err != nil || properties[logProperty] == logID && s.Lease == 0 {
 		return err
 	}
-	if properties[logProperty] != "" {
+	if properties[logProperty] != "" && properties[logProperty] != logID {
 		problem := fmt.Sprintf("%s belongs to another commit log than %s, so what was committed last is unknown: "+
 			"the log was deleted or has expired, or a job of the same name keeps its log in another namespace", name, s.logTopic(""))
 		if !s.AcceptLoss {
@@ -54,6 +58,9 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 	}
 	identity := cmp.Or(properties[identityProperty], rand.Text())
 	properties = map[string]string{logProperty: logID, identityProperty: identity}
+	if s.Lease > 0 {
+		properties[expiryProperty] = time.Now().Add(s.Lease).UTC().Format(time.RFC3339)
+	}
 	path := s.subscriptionPath(partition.Name)
 	var body any = map[string]any{"ledgerId": -1, "entryId": -1, "properties": properties}
 	if exists { // made ahead of the job, to keep the messages for it
@@ -65,6 +72,20 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 		return err
 	}
 	return identities.Check(ctx, name, identity)
+}
+
+// deleteExpired deletes the subscriptions that killed commands have left. The broker refuses while one has a
+// consumer, and the next look tries again.
+func (s *pulsarSource) deleteExpired(ctx context.Context, partition string, stats *partitionStats) {
+	for name, other := range stats.Subscriptions {
+		expiry, err := time.Parse(time.RFC3339, other.SubscriptionProperties[expiryProperty])
+		if err != nil || time.Now().Before(expiry) || !strings.HasPrefix(name, namePrefix) || name == s.subscription() {
+			continue
+		}
+		if s.admin.call(ctx, http.MethodDelete, topicPath(partition)+"/subscription/"+url.PathEscape(name), nil, nil) == nil {
+			s.Logger.Info("deleted a subscription that a killed command has left", "topic", partition, "subscription", name)
+		}
+	}
 }
 
 func (s *pulsarSource) Unsubscribe(ctx context.Context, partition string) error {

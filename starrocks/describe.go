@@ -91,8 +91,13 @@ func (s *sink) Describe(ctx context.Context, name string) (*cdc.Table, error) {
 	if described == nil {
 		return nil, err
 	}
+	return described.sourceTable(name), nil
+}
+
+// sourceTable returns the columns that a source may have given.
+func (t *target) sourceTable(name string) *cdc.Table {
 	table := &cdc.Table{Name: name}
-	for _, column := range described.columns {
+	for _, column := range t.columns {
 		valueType, known := column.valueType()
 		if !known || strings.HasPrefix(strings.ToLower(column.name), cdc.MetadataPrefix) {
 			continue
@@ -102,5 +107,5 @@ func (s *sink) Describe(ctx context.Context, name string) (*cdc.Table, error) {
 		}
 		table.Columns = append(table.Columns, cdc.Column{Name: column.name, Type: valueType, NotNull: column.isKey})
 	}
-	return table, nil
+	return table
 }

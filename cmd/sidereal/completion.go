@@ -35,6 +35,7 @@ var flagCompletions = map[string]map[string]cobra.CompletionFunc{
 	},
 	"decode":         {"format": words(format.Names()...)},
 	"replay":         {"from": words("auto", "mirror", "changelog")},
+	"verify":         {"against": words("auto", "mirror", "topic", "source", "starrocks:"), "temp-dir": anyFolder},
 	"dlq":            {"sink": sinkKind},
 	"pause":          {"sink": sinkKind},
 	"resume":         {"sink": sinkKind},

@@ -23,6 +23,12 @@ const (
 	exitUsage  = 2
 )
 
+// exitError ends a command with a status of its own.
+type exitError struct {
+	status int
+	error
+}
+
 func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, restoreSignals) // a second signal ends the process at once
@@ -48,7 +54,7 @@ func newRootCommand() *cobra.Command {
 	lake.AddCommand(newLakeCompactCommand(), newLakeSeedCommand())
 	lake.AddCommand(newLakeTablesCommand(), newLakeSnapshotsCommand())
 	root.AddCommand(newControlCommands()...)
-	root.AddCommand(newReplayCommand())
+	root.AddCommand(newReplayCommand(), newVerifyCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand())
 	root.AddCommand(newRunCommand(), newDecodeCommand(), newDLQCommand(), lake)
 	root.AddCommand(newVersionCommand())
@@ -79,7 +85,9 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if !parsed {
 		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", command.CommandPath())
 	}
-	if !parsed || fault.IsSetup(err) {
+	if own, has := errors.AsType[exitError](err); has {
+		return own.status
+	} else if !parsed || fault.IsSetup(err) {
 		return exitUsage
 	}
 	return exitFailed
