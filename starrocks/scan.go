@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"sidereal/cdc"
@@ -41,6 +42,8 @@ type Scanner struct {
 	config  ScanConfig
 	client  *client
 	catalog *catalog
+	// silentAt has the time.Time at which a BE has last failed to answer, by its name.
+	silentAt sync.Map
 }
 
 // NewScanner does not connect yet.

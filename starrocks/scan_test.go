@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -255,6 +256,44 @@ func TestATabletFailsOverToAnotherReplica(t *testing.T) {
 			trouble(c)
 			c.wantScan(s, plan, rows...)
 		})
+	}
+}
+
+func TestABackendThatHasNotAnsweredIsTriedLast(t *testing.T) {
+	c, rows := numbered(t, standin.Options{})
+	must(t, c.PlaceTablets("shop", "t", slices.Repeat([][]int{{0, 1}}, 5)...))
+	var silent, asked atomic.Int64
+	c.SetHook(func(call standin.Call) standin.Action {
+		drop := call.Op == standin.OpOpenScanner && int64(call.BE) == silent.Load()
+		if drop {
+			asked.Add(1)
+		}
+		return standin.Action{Drop: drop}
+	})
+	s := c.scanner(ScanConfig{})
+	plan := c.plan(s)
+	for be := range int64(2) { // the first is asked again once the second fails
+		silent.Store(be)
+		c.wantScan(s, plan, rows...)
+		if n := asked.Swap(0); n == 0 || be == 0 && n > 1 {
+			t.Errorf("BE %d was asked %d times", be, n)
+		}
+	}
+}
+
+func TestWhatTheServerSaysOfAScanIsRedacted(t *testing.T) {
+	c := start(t, standin.Options{})
+	c.createTable("id INT NOT NULL, b BITMAP")
+	c.exec("INSERT INTO shop.t VALUES (1, NULL)")
+	c.SetHook(func(call standin.Call) (action standin.Action) {
+		if !call.After && (call.Op == standin.OpGetNext || strings.Contains(call.SQL, "TABLET")) {
+			action.Fail = "cannot handle " + marker
+		}
+		return action
+	})
+	for _, column := range []string{"id", "b"} {
+		s := c.scanner(ScanConfig{Columns: []string{column}})
+		wantRedacted(t, func() error { _, err := c.read(s, c.plan(s)); return err }, "shop.t")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -21,6 +22,22 @@ import (
 // ErrSnapshotGone says that a tablet can no longer be read as it was when it was planned.
 var ErrSnapshotGone = errors.New("StarRocks no longer has the snapshot")
 
+// ErrUnreadable matches an error about a column or a value, which only a plan with other columns, types or rows avoids.
+var ErrUnreadable = errors.New("the plan cannot be read")
+
+type unreadable struct{ error }
+
+func (e unreadable) Unwrap() error      { return e.error }
+func (unreadable) Is(target error) bool { return target == ErrUnreadable }
+
+func unreadablef(format string, args ...any) error { return unreadable{fault.Setupf(format, args...)} }
+
+const (
+	openTimeout = time.Minute
+	// shunTime is how long a BE that has not answered is tried last, lest each of its tablets wait for a timeout.
+	shunTime = 5 * time.Minute
+)
+
 var errNoTablet = errors.New("its partition or its table has been dropped, truncated or rebuilt")
 
 // Read hands over a tablet's rows in records of the plan's table, which stay valid. It tries each replica once.
@@ -32,7 +49,7 @@ func (s *Scanner) Read(ctx context.Context, plan *ScanPlan, tablet Tablet, begin
 	}
 	failures := map[string]error{}
 	tryAll := func(replicas []string) (settled bool, err error) {
-		for _, replica := range replicas {
+		for _, replica := range s.silentLast(replicas) {
 			if failures[replica] != nil {
 				continue
 			}
@@ -41,6 +58,9 @@ func (s *Scanner) Read(ctx context.Context, plan *ScanPlan, tablet Tablet, begin
 				return true, err
 			}
 			failures[replica] = failure
+			if _, answered := errors.AsType[*scanwire.Refusal](failure); !answered {
+				s.silentAt.Store(replica, time.Now())
+			}
 			s.config.Logger.Warn("a BE has failed to give a tablet", "table", s.config.Table, "tablet", tablet.ID, "error", failure)
 		}
 		return false, nil
@@ -63,6 +83,18 @@ func (s *Scanner) Read(ctx context.Context, plan *ScanPlan, tablet Tablet, begin
 		}
 	}
 	return s.errGone(tablet, failures[now.Replicas[0]])
+}
+
+func (s *Scanner) silentLast(replicas []string) []string {
+	var others, silent []string
+	for _, replica := range replicas {
+		if at, has := s.silentAt.Load(replica); has && time.Since(at.(time.Time)) < shunTime {
+			silent = append(silent, replica)
+		} else {
+			others = append(others, replica)
+		}
+	}
+	return append(others, silent...)
 }
 
 // locate returns a tablet as a new plan has it.
@@ -98,13 +130,13 @@ func (s *Scanner) readReplica(ctx context.Context, plan *ScanPlan, tablet Tablet
 	err := scanwire.Read(ctx, address, &scanwire.Request{
 		Database: c.Database, Table: c.Table, User: c.User, Password: c.Password, Plan: plan.opaque, Tablet: tablet.ID,
 		BatchRows: c.BatchRows, MemLimit: c.MemLimit, Properties: c.Properties,
-		ConnectTimeout: c.ConnectTimeout, QueryTimeout: c.QueryTimeout, KeepAlive: c.KeepAlive,
+		ConnectTimeout: c.ConnectTimeout, OpenTimeout: max(openTimeout, c.ConnectTimeout), QueryTimeout: c.QueryTimeout, KeepAlive: c.KeepAlive,
 	}, func(stream []byte) (rows int64, err error) {
 		records, err := scanvalue.Records(stream, table)
 		if errors.Is(err, scanvalue.ErrDamaged) {
 			return 0, err
 		} else if err != nil {
-			result = fault.Setupf("%s, %w", s.name(), err)
+			result = unreadablef("%s, %w", s.name(), err)
 		}
 		for _, record := range records {
 			if rows += record.NumRows(); result == nil && record.NumRows() > 0 {
@@ -134,9 +166,9 @@ func (s *Scanner) explain(address string, err error) (failure, final error) {
 	dial, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case says("unknown logical type") || says("unknown primitive type"):
-		return nil, fault.Setupf("read %s: %w; it cannot send one of the columns. Leave that out, or for a BITMAP set `query_url`", s.name(), err)
+		return nil, unreadablef("read %s: %w; it cannot send one of the columns. Leave that out, or for a BITMAP set `query_url`", s.name(), err)
 	case says("map key"):
-		return nil, fault.Setupf("read %s: %w: %w", s.name(), err, scanvalue.ErrNullKey)
+		return nil, unreadablef("read %s: %w: %w", s.name(), err, scanvalue.ErrNullKey)
 	case errors.Is(err, scanwire.ErrBatchTooLarge):
 		return nil, fault.Setupf("read %s: %w; lower `batch_rows`", s.name(), err)
 	case isRefusal && refusal.Code == scanwire.InvalidArgument:
@@ -144,7 +176,7 @@ func (s *Scanner) explain(address string, err error) (failure, final error) {
 	case isRefusal && refusal.Code == scanwire.MemLimitExceeded:
 		return fmt.Errorf("%w; if that lasts, raise `mem_limit`", err), nil
 	case isNetwork && dial.Op == "dial":
-		return fmt.Errorf("%w; if its be_port is reached at another address, say so under `backends`", err), nil
+		return fmt.Errorf("%w; if its be_port is reached at another address, say so under `backends`, or by --backends", err), nil
 	}
 	return err, nil
 }

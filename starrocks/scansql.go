@@ -14,7 +14,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"sidereal/cdc"
-	"sidereal/internal/fault"
 	"sidereal/internal/secret"
 	"sidereal/starrocks/internal/scanvalue"
 )
@@ -31,7 +30,7 @@ func (s *Scanner) readBySQL(ctx context.Context, plan *ScanPlan, tablet Tablet, 
 	presence := make([]int, len(plan.columns))
 	for i, column := range plan.columns {
 		if items[i], readers[i] = printedColumn(column, builder.Field(i)); readers[i] == nil {
-			return fault.Setupf("column %s of %s is %s, which cannot be read beside a BITMAP; leave out one of them", column.Name, s.name(), column.Stored)
+			return unreadablef("column %s of %s is %s, which cannot be read beside a BITMAP; leave out one of them", column.Name, s.name(), column.Stored)
 		}
 		if presence[i] = i; column.Stored == bitmapType { // bitmap_to_base64 takes NULL for the empty bitmap
 			presence[i], items = len(items), append(items, "bitmap_contains("+quote(column.Name)+", 0)")
@@ -42,14 +41,14 @@ func (s *Scanner) readBySQL(ctx context.Context, plan *ScanPlan, tablet Tablet, 
 	} else if err := begin(); err != nil {
 		return err
 	}
-	rows, bytes := 0, 0
+	what, rows, bytes := "read "+s.name(), 0, 0
 	query := fmt.Sprintf("%s FROM %s TABLET(%d)%s", strings.Join(items, ", "), s.catalog.sqlName(s.config.Table), tablet.ID, s.where())
-	err := s.catalog.db.scan(ctx, "read "+s.name(), query, func(values []sql.NullString) error {
+	err := s.catalog.db.scan(ctx, what, query, func(values []sql.NullString) error {
 		for i, value := range values[:len(readers)] {
 			if bytes += len(value.String); !values[presence[i]].Valid {
 				builder.Field(i).AppendNull()
 			} else if err := readers[i](value.String); err != nil {
-				return fault.Setupf("%s, column %s: %w", s.name(), plan.columns[i].Name, err)
+				return unreadablef("%s, column %s: %w", s.name(), plan.columns[i].Name, err)
 			}
 		}
 		if rows++; rows < s.config.BatchRows && bytes < sqlRecordBytes {
@@ -62,7 +61,7 @@ func (s *Scanner) readBySQL(ctx context.Context, plan *ScanPlan, tablet Tablet, 
 		err = take(builder.NewRecordBatch())
 	}
 	if err != nil {
-		return err
+		return withoutValues(what, err)
 	}
 	return s.checkUnchanged(ctx, plan, tablet)
 }

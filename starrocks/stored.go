@@ -163,7 +163,11 @@ func (s *storedRows) scan(ctx context.Context, columns []int, condition string, 
 		}
 		return each(row)
 	})
-	// The server may quote the condition, or a stored value.
+	return withoutValues(what, err)
+}
+
+// withoutValues redacts the refusal of a query of rows, in which the server may quote the condition, or a stored value.
+func withoutValues(what string, err error) error {
 	if refused := (*mysql.MySQLError)(nil); errors.As(err, &refused) && !strings.HasPrefix(strings.ToLower(refused.Message), "access denied") {
 		return secret.Cause(err, fmt.Sprintf("%s: error %d: %s; the FE's audit log has the query", what, refused.Number, secret.Redacted))
 	}

@@ -40,6 +40,8 @@ type Request struct {
 	MemLimit                                int64
 	ConnectTimeout, QueryTimeout, KeepAlive time.Duration
 	Properties                              map[string]string
+	// OpenTimeout bounds the opening, which reads no rows. A BE that is frozen still accepts connections.
+	OpenTimeout time.Duration
 }
 
 // The codes of a Refusal that callers tell apart.
@@ -79,7 +81,7 @@ func Read(ctx context.Context, address string, request *Request, take func(strea
 	for offset := int64(0); ; {
 		var ended bool
 		stream = stream[:0]
-		if err := c.call(ctx, "get_next", fields{1: id, 2: offset}, targets{2: &ended, 3: &stream}); err != nil {
+		if err := c.call(ctx, request.QueryTimeout+replySlack, "get_next", fields{1: id, 2: offset}, targets{2: &ended, 3: &stream}); err != nil {
 			return err
 		} else if len(stream) == 0 && !ended {
 			return errors.New("a reply has neither rows nor the end")
@@ -129,7 +131,7 @@ func (c *connection) open(ctx context.Context) (id string, err error) {
 	if len(c.Properties) > 0 {
 		parameters[7] = c.Properties
 	}
-	err = c.call(lingering, "open_scanner", parameters, targets{2: &id})
+	err = c.call(lingering, c.OpenTimeout, "open_scanner", parameters, targets{2: &id})
 	return id, err
 }
 
@@ -140,17 +142,17 @@ func countOf(d, unit time.Duration, most int64) int64 { return min(int64((d-1)/u
 func (c *connection) closeScanner(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
 	defer cancel()
-	if !c.broken && c.call(ctx, "close_scanner", fields{1: id}, targets{}) == nil {
+	if !c.broken && c.call(ctx, graceTime, "close_scanner", fields{1: id}, targets{}) == nil {
 		return
 	}
 	if fresh, err := dial(ctx, c.address, c.Request); err == nil {
-		_ = fresh.call(ctx, "close_scanner", fields{1: id}, targets{}) // KeepAlive is the last resort
+		_ = fresh.call(ctx, graceTime, "close_scanner", fields{1: id}, targets{}) // KeepAlive is the last resort
 		_ = fresh.socket.Close()
 	}
 }
 
 // call adds the status, which every result has as its field 1.
-func (c *connection) call(ctx context.Context, method string, parameters fields, result targets) error {
+func (c *connection) call(ctx context.Context, timeout time.Duration, method string, parameters fields, result targets) error {
 	const noStatus = math.MinInt32
 	if err := ctx.Err(); err != nil {
 		return err
@@ -159,7 +161,7 @@ func (c *connection) call(ctx context.Context, method string, parameters fields,
 	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
 	status := &Refusal{Code: noStatus}
 	result[1] = targets{1: &status.Code, 2: &status.Messages}
-	err := c.socket.SetDeadline(time.Now().Add(c.QueryTimeout + replySlack))
+	err := c.socket.SetDeadline(time.Now().Add(timeout))
 	if err == nil {
 		// With a deadline in its context, the protocol would try a read again and again.
 		_, err = c.client.Call(context.WithoutCancel(ctx), method, fields{1: parameters}, targets{0: result})
