@@ -45,6 +45,7 @@ a moment. If the command is killed it may stay paused, until it is run again or 
 	set := command.Flags()
 	set.BoolVar(&flags.AcceptPartial, "accept-partial", false, "go on although the StarRocks job has open dead letters")
 	set.BoolVar(&flags.abort, "abort", false, "end the pauses of an interrupted seed")
+	addBackendsFlag(set, &flags.Backends)
 	addPipelineFlag(set, &flags.pipelines)
 	set.IntVar(&flags.Parallelism, "parallelism", 2, "how many tablets are copied at once")
 	set.DurationVar(&flags.Patience, "timeout", 3*time.Minute, "how long a running pipeline is given to answer, or to get further")
@@ -54,6 +55,8 @@ a moment. If the command is killed it may stay paused, until it is run again or 
 func (f *seedFlags) run(cmd *cobra.Command, args []string) error {
 	if f.Parallelism < 1 || f.Parallelism > maxSeedParallelism {
 		return fault.Setupf("--parallelism is %d; use 1 to %d", f.Parallelism, maxSeedParallelism)
+	} else if err := checkBackends(f.Backends); err != nil {
+		return err
 	}
 	pipeline, err := pipelineToSeed(args[0], args[1], f.pipelines)
 	if err != nil {

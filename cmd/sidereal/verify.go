@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -78,7 +77,7 @@ Exit status: 0 equal or repaired, 1 a difference, 2 bad usage, 3 some rows could
 	set.DurationVar(&flags.Patience, "timeout", 3*time.Minute, "how long a running pipeline is given to answer a repair")
 	set.StringVar(&flags.memory, "memory", "256MiB", "the memory budget of the process")
 	set.StringVar(&flags.TempDir, "temp-dir", "", "the `FOLDER` in which the rows are sorted (default $TMPDIR, or else /var/tmp)")
-	set.StringToStringVar(&flags.Backends, "backends", nil, "where the BEs' Thrift ports are reached, if not as the FE says, as `GIVEN=REACHED`,... of host:port")
+	addBackendsFlag(set, &flags.Backends)
 	addPipelineFlag(set, &flags.pipelines)
 	return command
 }
@@ -130,11 +129,8 @@ func (f *verifyFlags) check(cmd *cobra.Command, env *plan.Environment) error {
 	case cmd.Flags().Changed("lag"):
 		f.Lag = &f.lag
 	}
-	for given, reached := range f.Backends {
-		_, _, givenErr := net.SplitHostPort(given)
-		if _, _, err := net.SplitHostPort(reached); err != nil || givenErr != nil {
-			return fault.Setupf("--backends has %s=%s; give each as host:port, as in be-0:9060=10.0.0.5:9060", given, reached)
-		}
+	if err := checkBackends(f.Backends); err != nil {
+		return err
 	}
 	f.Memory, f.TempDir = env.BatchBytes*2/3, cmp.Or(f.TempDir, os.Getenv("TMPDIR"), "/var/tmp")
 	env.BatchBytes /= 3 // for a source's own reading ahead

@@ -43,6 +43,10 @@ func (l *ledger) awaitBothJobs() {
 
 func TestSeedMakesALateMirrorWholeWhileTheProducerWrites(t *testing.T) {
 	l := newLedger(t)
+	var err error
+	l.starrocks, err = standin.Start(standin.Options{AdvertiseElsewhere: true})
+	l.must(err)
+	t.Cleanup(l.starrocks.Close)
 	l.sinks(quick, "")
 	l.offload(600)
 	l.sinks(quick, quick)
@@ -59,7 +63,12 @@ func TestSeedMakesALateMirrorWholeWhileTheProducerWrites(t *testing.T) {
 		}
 		return action
 	})
-	l.seed("stock").prints(0, "the mirror of stock is seeded with")
+	l.seed("stock", "--backends", "be=there").want(2, "host:port")
+	var backends []string
+	for given, reached := range l.starrocks.ScanAddrMapping() {
+		backends = append(backends, "--backends", given+"="+reached)
+	}
+	l.seed("stock", backends...).prints(0, "the mirror of stock is seeded with")
 	stop()
 	l.write(50)
 	l.awaitBothJobs()

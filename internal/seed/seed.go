@@ -60,6 +60,8 @@ type Options struct {
 	AcceptPartial bool
 	// Parallelism is how many tablets are read at once.
 	Parallelism int
+	// Backends is as starrocks.ScanConfig.BackendAddrs.
+	Backends map[string]string
 	// Patience is how long a job is given for each answer, and to get any further.
 	Patience time.Duration
 	// Say tells the operator of a step.

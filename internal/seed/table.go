@@ -65,7 +65,7 @@ func (s *Seed) examine(ctx context.Context) (*table, error) {
 }
 
 func (s *Seed) newScanner(columns []string) (*starrocks.Scanner, error) {
-	return starrocks.NewScanner(starrocks.ScanConfig{Config: s.StarRocks, Table: s.Table, Columns: columns})
+	return starrocks.NewScanner(starrocks.ScanConfig{Config: s.StarRocks, Table: s.Table, Columns: columns, BackendAddrs: s.Backends})
 }
 
 // describe returns the StarRocks table without its sketches, provided that it is the one which the job has loaded.
