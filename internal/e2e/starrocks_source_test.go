@@ -131,6 +131,40 @@ func TestACopyHasItsSourcesKeyAndTypes(t *testing.T) {
 	}
 }
 
+func TestACopyOfAnEmptyTableSaysThatItHasRun(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	r.must(r.starrocks.Exec("CREATE DATABASE db"))
+	r.must(r.starrocks.Exec("CREATE TABLE db.src (id INT NOT NULL, n BIGINT, v VARCHAR(40)) " + keyedByID))
+	r.configureCopy("", "", "")
+	const warning = "an earlier run has read all of db.src"
+	r.equal("the first run warns", false, strings.Contains(r.daemon().want(0).log(), warning))
+	r.must(r.writeSource(1, 3, "v"))
+	r.daemon().want(0, warning, "a target without a key then has rows twice")
+
+	pin, err := os.Stat(r.inStateDir("job-starrocks.pin"))
+	r.must(err)
+	r.equal("who may read the plan", os.FileMode(0o600), pin.Mode())
+}
+
+func TestTextThatIsNotUTF8IsCopiedAsBytesByANewJob(t *testing.T) {
+	r := newRig(t, standin.Options{})
+	r.must(r.starrocks.Exec("CREATE DATABASE db"))
+	r.must(r.starrocks.Exec("CREATE TABLE db.src (id INT NOT NULL, v VARCHAR(9), b BITMAP) " + keyedByID))
+	r.must(r.starrocks.Exec("INSERT INTO db.src VALUES (1, 'caf\xe9', to_bitmap(7))"))
+	for _, rule := range []string{"exclude_columns: [b]", ""} { // over Thrift, and over MySQL
+		r.configureCopy("", rule, "")
+		r.daemon().want(2, "column v", "declare the column as BYTES", "to read the table anew")
+		r.must(os.Remove(r.inStateDir("job-starrocks.log")))
+		r.must(r.starrocks.Exec("DROP TABLE IF EXISTS db.dst"))
+	}
+	r.configureCopy("", "types: {v: BYTES}, expressions: {b: base64_to_bitmap(b)}", "")
+	r.daemon().want(0)
+	r.equal("the copy", []row{{"id": "1", "v": "caf\xe9"}}, r.table("dst")) // a BITMAP is printed as NULL
+	r.equal("the bitmap's type", "bitmap", strings.ToLower(r.definitionOf("dst")[2][1]))
+	again := r.save("again.yaml", "source: {starrocks: {%s, table: dst}}\ntables: {select: 'id, b'}\nsinks: {print: {}}", r.onStarRocks())
+	r.equal("the bitmap of 7", "+I[1, AQcAAAA=]\n", string(r.sidereal("run", again).want(0).stdout.bytes()))
+}
+
 func TestStarRocksFeedsEverySinkThroughAQuery(t *testing.T) {
 	r := newRig(t, standin.Options{BEs: 2})
 	r.fillSource(keyedByID, 4, 30)
@@ -311,6 +345,7 @@ func TestACopyGoesOnOnlyWithWhatItHasBegun(t *testing.T) {
 			r.must(os.WriteFile(path, change(slices.Clone(whole)), 0o600))
 		}
 		r.daemon().want(2, fragment, afresh)
+		r.must(os.MkdirAll(filepath.Dir(path), 0o700)) // a job removes its folder of spools if that is empty
 		r.must(os.WriteFile(path, whole, 0o600))
 	}
 	damage(spool, nil, "but it is missing")

@@ -97,7 +97,7 @@ func (r *reader) fill(ctx context.Context) error {
 	case r.failure != nil || ctx.Err() != nil:
 		return cmp.Or(r.failure, ctx.Err())
 	case len(r.ranges) == 0 && r.hadFinished:
-		r.source.logger.Warn(fmt.Sprintf("an earlier run has read all of %s; %s", r.source.table, r.source.howToStartAfresh()))
+		r.source.warnOfEarlierRun()
 		return io.EOF
 	case r.ended || len(r.ranges) == 0:
 		return io.EOF

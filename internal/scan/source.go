@@ -152,6 +152,8 @@ func (s *source) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Par
 		}
 	} else if stored.Table != s.table.String() {
 		return nil, fault.Setupf("the job has begun to read %s, and the config now asks for %s; %s", stored.Table, s.table, s.howToStartAfresh())
+	} else if len(stored.Splits) == 0 && s.opened.Load().Pin == nil { // no reader will say so
+		s.warnOfEarlierRun()
 	}
 	digest := fmt.Sprintf("%.8x", sha256.Sum256(content))
 	if err := job.Check(ctx, "the job's file "+filepath.Base(s.pinPath()), digest); err != nil {
@@ -196,7 +198,11 @@ func (s *source) explain(err error) error {
 }
 
 func (s *source) howToStartAfresh() string {
-	return fmt.Sprintf("to read the table anew, delete %s, or give the job another `name`", s.logPath)
+	return fmt.Sprintf("to read the table anew, delete %s, or give the job another `name`; a target without a key then has rows twice, unless it is emptied", s.logPath)
+}
+
+func (s *source) warnOfEarlierRun() {
+	s.logger.Warn(fmt.Sprintf("an earlier run has read all of %s; %s", s.table, s.howToStartAfresh()))
 }
 
 func writePin(path string, pin *pinFile) ([]byte, error) {
@@ -204,7 +210,11 @@ func writePin(path string, pin *pinFile) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Create(path)
+	mode := fs.FileMode(0o666)
+	if pin.Plan != nil { // a BE gives the rows to whoever has the plan
+		mode = 0o600
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, mode)
 	if err != nil {
 		return nil, err
 	}

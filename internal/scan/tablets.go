@@ -162,7 +162,9 @@ func (s *tablets) fetch(ctx context.Context, tablet starrocks.Tablet, count *ato
 	if errors.Is(err, starrocks.ErrSnapshotGone) {
 		version, err = unpinned, s.readLatest(ctx, tablet.ID, err, begin, take)
 	}
-	if err != nil {
+	if errors.Is(err, starrocks.ErrUnreadable) {
+		return nil, startAfresh{fmt.Errorf("%w; a job that has begun keeps its columns, types and filter", err)}
+	} else if err != nil {
 		return nil, err
 	} else if err := s.spools.seal(tablet.ID, version, spool); err != nil {
 		return nil, err
