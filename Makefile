@@ -74,3 +74,4 @@ bench: ## Measure events per second and per CPU-second, and peak memory
 	go run ./benches
 	go run ./benches/tables
 	go run ./benches/aging
+	go run ./benches/copy
