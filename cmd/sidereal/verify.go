@@ -144,7 +144,7 @@ func (f *verifyFlags) checkAgainst() (err error) {
 	kind, place, _ := strings.Cut(f.against, ":")
 	switch f.Against = verify.OtherTable; strings.ToLower(kind) {
 	case verify.Either, verify.Mirror, verify.Source:
-		f.Against = strings.ToLower(f.against)
+		f.Against = strings.ToLower(kind)
 	case "topic":
 		f.Against = verify.Source
 	case "starrocks":

@@ -46,7 +46,9 @@ func TestRepairOverwritesNoRacingChange(t *testing.T) {
 	l.write(600)
 	l.shards(2)
 	awaitLoaded := func() {
-		l.eventually("all is loaded", func() bool { return l.backlog(l.partitions[0], "starrocks")+l.backlog(l.partitions[1], "starrocks") == 0 })
+		l.eventually("all is loaded", func() bool {
+			return l.backlog(l.partitions[0], "starrocks")+l.backlog(l.partitions[1], "starrocks") == 0
+		})
 	}
 	l.eventually("the job has subscribed", func() bool { return len(l.subscriptions(l.partitions[0]))+len(l.subscriptions(l.partitions[1])) == 2 })
 	awaitLoaded()

@@ -192,9 +192,10 @@ func TestVerifyFollowsRulesAndSaysWhatItCannotCompare(t *testing.T) {
 
 	r.remove("queried", 8)
 	r.exec("TRUNCATE TABLE db.computed", "INSERT INTO db.ignored (id, v) VALUES (4, 'bent')",
-		"INSERT INTO db.soft VALUES (4, 'v4', false), (2, 'v2', true), (5, 'v5', true)", "INSERT INTO db.every (id, v, _cdc_kind) VALUES (2, 'v2', '+I')")
+		"INSERT INTO db.soft VALUES (4, 'v4', false), (2, 'v2', true), (5, 'v5', true)",
+		"INSERT INTO db.every (id, v, _cdc_kind, _cdc_ledger, _cdc_entry, _cdc_index, _cdc_ordinal, _cdc_partition) VALUES (2, 'v2', '+I', 0, 0, 0, 0, 0)")
 	results := r.verified(1, "--against", "topic", "--repair")
-	r.equal("the row too many", []string{`extra id=2 v="v2" _cdc_kind="+I"`}, differences(results["every"]))
+	r.equal("the row too many", []string{`extra _cdc_kind="+I" id=2 v="v2"`}, differences(results["every"]))
 	for _, table := range []string{"computed", "ignored", "soft"} {
 		r.equal("repaired table "+table, right[table], r.table(table))
 	}
@@ -318,7 +319,10 @@ func TestVerifyRepairsWhatABoundedJobHasLoaded(t *testing.T) {
 		right := r.table("t")
 		r.remove("t", 1)
 		r.exec("INSERT INTO db.t VALUES (2, 'bent'), (40, 'extra')")
-		r.order("verify", "--repair").prints(0, "t against the source: repaired", "mended: 3")
+		r.order("verify", "--repair", "--ignore", "nmae").want(2, `--ignore names "nmae"`)
+		r.order("verify", "--repair", "--ignore", "name").prints(1, "id=1: left, as it would lack its value of column name", "mended: 0")
+		r.order("verify", "--repair").prints(1, "id=40: left, as the reference has nothing of it", "mended: 2")
+		r.order("verify", "--repair", "--assume-whole").prints(0, "t against the source: repaired", "mended: 1")
 		r.equal("the repaired table", right, r.table("t"))
 	}
 	wantRepaired()
@@ -328,4 +332,20 @@ func TestVerifyRepairsWhatABoundedJobHasLoaded(t *testing.T) {
 	r.must(os.WriteFile(file, []byte("{\"id\":1,\"name\":\"a\"}\n{\"id\":2,\"name\":\"b\"}\n{\"id\":1,\"name\":\"c\"}\n"), 0o600))
 	r.editConfig(`source: .*\ntables: .*`, "name: file\nsource: {file: {paths: ["+file+"]}, format: json}\ntables: [{name: t, primary_key: [id]}]")
 	wantRepaired()
+}
+
+func TestVerifyRepairsNothingThatALateOrLostFileHasChanged(t *testing.T) {
+	r, folder := newRig(t, standin.Options{}), t.TempDir()
+	r.configureOriginal("starrocks")
+	r.editConfig(`source: .*\ntables: .*`, "source: {file: {paths: ['"+folder+"']}, format: json}\ntables: [{name: t, primary_key: [id]}]")
+	load := func(name, lines string) {
+		r.must(os.WriteFile(filepath.Join(folder, name), []byte(lines), 0o600))
+		r.daemon().want(0)
+	}
+	load("b.jsonl", `{"id":1,"v":"old"}`+"\n")
+	load("a.jsonl", `{"id":1,"v":"new"}`+"\n"+`{"id":2,"v":"only"}`+"\n")
+	r.order("verify", "--repair").prints(3, "equal 1,", "unknown: 1", "several partitions or files")
+	r.must(os.Remove(filepath.Join(folder, "a.jsonl")))
+	r.order("verify", "--repair").prints(3, "unknown 2", "are gone", "a.jsonl")
+	r.equal("the table", []string{"new", "only"}, r.column("t", "v"))
 }

@@ -240,7 +240,8 @@ func (h *history) donation(c *change) []byte {
 func (h *history) note(c *change, isApplied bool) {
 	if c.kind != cdc.Truncate {
 		if h.last.number != 0 {
-			elsewhere := c.partition != h.last.partition && !h.partitions[c.partition].File
+			// Files are no exception: a job loads one that comes late, or has grown, after those that sort behind it.
+			elsewhere := c.partition != h.last.partition
 			h.disordered = h.disordered || elsewhere || c.sourceTime < h.last.sourceTime && c.sourceTime != 0
 		}
 		h.last, h.last.row = *c, nil

@@ -194,8 +194,10 @@ func (j *judge) conclude(h *history) error {
 		return j.lookAgain(h, 1)
 	case h.now.presence == unheardOf:
 		h.Unknown.add(h.rows, whyUnheardOf)
+	case h.lacksFiles:
+		h.Unknown.add(1, "a file that is gone may have changed them")
 	case h.disordered && h.metEver:
-		h.Unknown.add(1, "they are at an earlier version of the topic, whose changes of their key are on several partitions, or repeat older ones")
+		h.Unknown.add(1, "they are at an earlier version of the source, whose changes of their key are in several partitions or files, or repeat older ones")
 	case h.rule.FiltersByChance && hasRow != (h.now.presence == present):
 		h.Unknown.add(1, whyChance)
 	default:

@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -60,9 +61,24 @@ func (s *session) begin(ctx context.Context) error {
 				s.noteGap(t, topic+": it has fed the table, and the pipeline no longer reads it")
 			}
 		}
+		if s.Counts {
+			s.noteFilesGone(t, partitions)
+		}
 	}
 	defer s.show(ctx, "reading changes", &s.feed.taken, nil)()
 	return s.feed.advance(ctx, nil)
+}
+
+// noteFilesGone goes by the job's positions, as no record says which file has fed which table.
+func (s *session) noteFilesGone(t *table, files []*cdc.Partition) {
+	gone := maps.Clone(s.progress.Positions)
+	for _, file := range files {
+		delete(gone, file.Name)
+	}
+	if len(gone) > 0 {
+		s.noteGap(t, "files that the job has loaded are gone: "+listed(slices.Sorted(maps.Keys(gone)), ", "))
+		t.lacksFiles = !s.AssumeWhole
+	}
 }
 
 func (s *session) lookOnce(ctx context.Context) error {

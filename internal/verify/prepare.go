@@ -102,8 +102,9 @@ func (s *session) chooseSource(t *table) {
 	if t.against, t.Reference = Source, "the topic"; !s.Follows {
 		t.Reference = "the source"
 	}
-	// A table that a job has taken over, or has begun late, may have had rows from elsewhere.
-	t.removes = s.AssumeWhole || s.Job.Start.Earliest()
+	// A row of which the source has nothing may be older than the source: the table may have been taken over, or the
+	// topic created again. The job keeps no record of either.
+	t.removes = s.AssumeWhole
 }
 
 func (s *session) chooseOther(ctx context.Context, t *table, own *description) (*cdc.Table, error) {

@@ -88,6 +88,8 @@ func (m *mending) add(h *history, cause *letter) error {
 		m.leave(h, "the reference has nothing of it, and may lack rows; --assume-whole deletes such rows")
 	case h.now.presence == present && h.lacksValue(row):
 		m.leave(h, "not all of its values are known")
+	case h.rows == 0 && h.withheld != "":
+		m.leave(h, "it would lack its value of column "+h.withheld+", which is not compared")
 	default:
 		m.keys.add(xxh3.Hash(h.key))
 		e := entry{rank: uint64(h.table.number), key: h.key, value: append(appendFields(nil, int64(h.now.presence)), row...)}
@@ -177,6 +179,8 @@ func (s *session) load(ctx context.Context, p *patch, order job.RepairOrder, row
 	if s.Follows {
 		if err := s.feed.advance(ctx, repair.From()); err != nil {
 			return err
+		} else if p.Error != "" { // and so the feed has passed over its changes
+			return errors.New("the table's latest changes cannot be read")
 		}
 		since, until = p.loaded, s.feed.read
 	} else if _, isAtRest := p.loaded[""]; !isAtRest {

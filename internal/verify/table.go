@@ -44,6 +44,10 @@ type table struct {
 	// whole is set if a key that the reference does not know has no row. removes lets a repair go by that.
 	whole, removes bool
 	dropsRepeats   bool
+	// lacksFiles is set if the source has lost files, which may have had the last change of any key.
+	lacksFiles bool
+	// withheld names a column that both sides have, and that a repair does not load.
+	withheld string
 	// floor has the positions up to which changes do not matter.
 	floor cdc.Positions
 	// loaded has those up to which the table has every change, and held those up to which the mirror has, and no other.
@@ -149,9 +153,12 @@ func (t *table) learn(shape *cdc.Table, toRepair bool) error {
 			}
 			if toRepair && t.keyed() && t.isLoaded(given.Name) {
 				t.columns = append(t.columns, &column{Column: cdc.Column{Name: given.Name, Type: given.Type}, onlyLoaded: true, given: &given.Type})
+			} else if !strings.HasPrefix(strings.ToLower(given.Name), cdc.MetadataPrefix) && t.definition.Target.ColumnIndex(given.Name) >= 0 {
+				t.withheld = given.Name
 			}
 		case !converts(given.Type, c.Type):
 			t.switchOff(c, fmt.Sprintf("it is %s in the table, and %s in the reference", c.Type, given.Type))
+			t.withheld = c.Name
 		default:
 			c.given = &given.Type
 		}

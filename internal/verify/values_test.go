@@ -88,7 +88,7 @@ func TestValuesCompareAcrossTypes(t *testing.T) {
 func TestNestedColumnsOfAnotherShapeAreNotCompared(t *testing.T) {
 	for _, pair := range [][2]string{{"STRING", "ARRAY<INT>"}, {"MAP<INT,INT>", "ARRAY<INT>"}, {"ROW<a INT, b INT>", "ROW<a INT>"}, {"ARRAY<INT>", "ARRAY<ARRAY<INT>>"}} {
 		compared := &table{Result: &Result{}, columns: []*column{{Column: value(t, pair[1]+"=null").Table.Columns[0]}}}
-		if err := compared.learn(value(t, pair[0]+"=null").Table, false); err != nil || len(compared.NotCompared) != 1 || !compared.columns[0].off {
+		if err := compared.learn(value(t, pair[0]+"=null").Table, false); err != nil || len(compared.NotCompared) != 1 || !compared.columns[0].off || compared.withheld != "v" {
 			t.Errorf("%v: %v, %v", pair, compared.NotCompared, err)
 		}
 	}

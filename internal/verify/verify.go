@@ -20,6 +20,7 @@ import (
 	"sidereal/internal/fault"
 	"sidereal/internal/job"
 	"sidereal/internal/progress"
+	"sidereal/internal/secret"
 	"sidereal/internal/tiers"
 	"sidereal/starrocks"
 )
@@ -202,10 +203,28 @@ func (s *session) findTables(ctx context.Context, named []string) (err error) {
 		}
 		t.fail(err)
 	}
-	if s.Other != nil && s.Other.Job != nil {
+	if err := s.checkIgnored(); err != nil {
+		return err
+	} else if s.Other != nil && s.Other.Job != nil {
 		s.writers = append(s.writers, s.Other.Job)
 	} else if s.uses(Mirror) {
 		s.writers = append(s.writers, s.Lake.Job)
+	}
+	return nil
+}
+
+// checkIgnored keeps a repair from overwriting a column whose name was mistyped. A comparison goes on, as the name may be
+// meant for another pipeline.
+func (s *session) checkIgnored() error {
+	for _, name := range s.Ignore {
+		if slices.ContainsFunc(s.tables, func(t *table) bool { return t.Error != "" || t.skips(name) }) {
+			continue
+		}
+		err := fault.Setupf("--ignore names %q, which is of a key, or in none of the tables of job %s", name, s.Job.Name)
+		if s.Repair {
+			return err
+		}
+		s.Say("%v", err)
 	}
 	return nil
 }
@@ -263,7 +282,8 @@ func (s *session) noteUnseen() {
 			continue
 		}
 		if s.feed != nil && s.feed.lost > 0 {
-			t.Notes = append(t.Notes, fmt.Sprintf("messages that cannot be read, and may be the table's: %d; the first: %v", s.feed.lost, s.feed.firstLost))
+			t.Notes = append(t.Notes, fmt.Sprintf("messages that cannot be read, and may be the table's: %d; the first: %s",
+				s.feed.lost, secret.Scrub(s.feed.firstLost.Error())))
 		}
 		if !s.Follows && (!s.Counts || t.against != Source) {
 			t.Notes = append(t.Notes, "no topic tells of changes in flight, so both sides are taken to be at rest")
