@@ -35,9 +35,12 @@ const (
 // Acts reports whether there is anything to do.
 func (f FirstStart) Acts() bool { return f.Existing != KeepTable || f.SQL != "" }
 
+// Clears reports whether the rows of Tables are surely taken away.
+func (f FirstStart) Clears() bool { return f.Existing == TruncateTable || f.Existing == RecreateTable }
+
 // RunFirstStart carries out config.FirstStart, and returns the names under which a job knows the tables that may have been replaced.
-// It may be called again, for as long as nothing has been loaded.
-func RunFirstStart(ctx context.Context, config Config, declared []*cdc.Table) (replaced []string, err error) {
+// It may be called again, for as long as nothing has been loaded. Source is nil unless the job reads a StarRocks table.
+func RunFirstStart(ctx context.Context, config Config, declared []*cdc.Table, source *ScanConfig) (replaced []string, err error) {
 	c, err := newCatalog(config)
 	if err != nil {
 		return nil, err
@@ -45,6 +48,11 @@ func RunFirstStart(ctx context.Context, config Config, declared []*cdc.Table) (r
 	defer c.db.pool.Close()
 	if err := c.open(ctx, survey.AnyIdentity{}); err != nil {
 		return nil, err
+	}
+	if source != nil && source.Database == c.Database && slices.Contains(c.FirstStart.Tables, source.Table) {
+		if err := c.checkIsNotSource(ctx, *source); err != nil {
+			return nil, err
+		}
 	}
 	for _, table := range c.FirstStart.Tables {
 		if err := c.clear(ctx, table, declared); err != nil {
@@ -66,6 +74,33 @@ func RunFirstStart(ctx context.Context, config Config, declared []*cdc.Table) (r
 	}
 	c.Logger.Info("running the statement of `first_start`, as the job is new")
 	return replaced, c.db.execIn(ctx, "run `first_start.sql`", c.Database, c.FirstStart.SQL)
+}
+
+// checkIsNotSource fails if the target of the source's name is the source. Addresses do not tell that, as a cluster has many;
+// tablets do. If either side refuses to name its tablets, the two count as different.
+func (c *catalog) checkIsNotSource(ctx context.Context, source ScanConfig) error {
+	described, err := c.describe(ctx, source.Table)
+	if described == nil {
+		return err
+	}
+	query := "SELECT " + quote(described.columns[0].name) + " FROM " + c.sqlName(source.Table)
+	var tablets [2][]Tablet
+	for i, cluster := range []Config{source.Config, c.Config} {
+		cluster.Logger = c.Logger
+		scanner := &Scanner{config: ScanConfig{Config: cluster, Table: source.Table}, client: newClient(cluster), catalog: c}
+		tablets[i], _, err = scanner.askForPlan(ctx, query)
+		if scanner.client.http.CloseIdleConnections(); err != nil && !fault.IsSetup(err) {
+			return err
+		}
+	}
+	same := func(a, b Tablet) bool {
+		return a.ID == b.ID && slices.ContainsFunc(a.Replicas, func(backend string) bool { return slices.Contains(b.Replicas, backend) })
+	}
+	if len(tablets[0]) > 0 && slices.EqualFunc(tablets[0], tablets[1], same) {
+		return fault.Setupf("%s is the table that the job reads: at both addresses it has the same tablets on the same BEs; "+
+			"correct the sink's address, or load another table", c.identityName(source.Table))
+	}
+	return nil
 }
 
 // clear applies FirstStart.Existing to a table. It takes no rows away for a job that could not load in their place.

@@ -11,8 +11,8 @@ import (
 
 // readFirstStart comes after the rules, which name the tables.
 func readFirstStart(s *section, p *plan.Pipeline, sink *plan.StarRocks) {
-	existing := s.get("tables")
-	first := starrocks.FirstStart{SQL: s.get("sql").filled(""), Existing: choose(existing,
+	existing, statement := s.get("tables"), s.get("sql")
+	first := starrocks.FirstStart{SQL: statement.filled(""), Existing: choose(existing,
 		[]starrocks.Existing{starrocks.KeepTable, starrocks.RequireEmpty, starrocks.TruncateTable, starrocks.RecreateTable},
 		"keep", "require-empty", "truncate", "recreate")}
 	if !first.Acts() {
@@ -23,6 +23,13 @@ func readFirstStart(s *section, p *plan.Pipeline, sink *plan.StarRocks) {
 		s.fail("this needs the names of all targets before any message; give each rule under `tables` a `name`, and end them with {skip: true}")
 	} else if first.Existing == starrocks.RecreateTable && sink.NeverCreates {
 		existing.fail("a table that is dropped must be created again; remove `missing_tables`")
+	} else if p.Start.Subscription != "" {
+		const takesOver = "the job goes on from another's subscription, and would not read again the rows that this takes away; remove this, or start elsewhere"
+		if first.Clears() {
+			existing.fail(takesOver)
+		} else if first.SQL != "" {
+			statement.fail(takesOver)
+		}
 	}
 	sink.FirstStart = first
 }

@@ -36,6 +36,9 @@ func (t *term) planAdopt(_ context.Context, r *request) (effect, error) {
 		adopted := record{Losses: map[string]*loss{}}
 		if len(filled.UpTo) > 0 { // or else those of an earlier replay would end
 			adopted.Floors = map[string]cdc.Positions{filled.Table: filled.UpTo}
+			if err := t.forgoPrelude(ctx); err != nil {
+				return record{}, err
+			}
 		}
 		if filled.Resume {
 			adopted.Paused = new(slices.DeleteFunc(append([]string{}, t.paused()...), func(table string) bool { return table == filled.Table }))

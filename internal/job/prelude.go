@@ -7,7 +7,7 @@ import (
 	"sidereal/internal/fault"
 )
 
-// preludeFact is recorded once a job's Prelude has succeeded.
+// preludeFact is recorded once a job's Prelude has succeeded, or must no longer run.
 const preludeFact = "first start"
 
 // awaitsPrelude reports whether the job is still new. A table is on record before anything is loaded into it, so
@@ -19,7 +19,11 @@ func (t *term) runPrelude(ctx context.Context) error {
 	if t.Prelude == nil || !t.reads {
 		return nil
 	}
-	return t.retryAs(ctx, t.SinkRetries, "make the target ready for a new job", func() error {
+	retries := t.SinkRetries
+	if t.shard.Index > 0 { // its wait is no failure of the sink, whose limit may be over in a moment
+		retries = Retries{}
+	}
+	return t.retryAs(ctx, retries, "make the target ready for a new job", func() error {
 		if err := t.commons.refresh(ctx); err != nil {
 			return err
 		} else if !view(t.commons.known(), (*state).awaitsPrelude) {
@@ -43,5 +47,15 @@ func (t *term) runPrelude(ctx context.Context) error {
 			facts[name] = ""
 		}
 		return t.commons.update(ctx, func(*state) *record { return &record{Facts: facts} })
+	})
+}
+
+// forgoPrelude is for a job whose table a replay has filled before its first message. It would not read those rows again.
+func (t *term) forgoPrelude(ctx context.Context) error {
+	return t.commons.update(ctx, func(s *state) *record {
+		if !s.awaitsPrelude() {
+			return nil
+		}
+		return &record{Facts: map[string]string{preludeFact: "forgone"}}
 	})
 }

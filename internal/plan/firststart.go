@@ -27,15 +27,20 @@ func (p *Pipeline) NamedTargets() (names []string, all bool) {
 	return names, false
 }
 
-// CheckFirstStartBeside fails if one pipeline's first start could take away, or stop at, the rows that another has loaded.
-// Pipelines start in no order.
+// CheckFirstStartBeside fails if one pipeline's first start could take away, or stop at, the rows that another has loaded,
+// or take away those that it reads. Pipelines start in no order.
 func (p *Pipeline) CheckFirstStartBeside(other *Pipeline) error {
+	for _, pair := range [][2]*Pipeline{{p, other}, {other, p}} {
+		if pair[0].clearsSourceOf(pair[1]) {
+			return fmt.Errorf("the first start of %s would take away the rows of %s, which %s reads; run the two one after the other",
+				pair[0].Name, pair[1].StarRocksSource.Source(), pair[1].Name)
+		}
+	}
 	a, b := p.StarRocks, other.StarRocks
 	if a == nil || b == nil || a.Database != b.Database || !a.FirstStart.Acts() && !b.FirstStart.Acts() {
 		return nil
 	}
-	servers := serversOf(a.LoadURLs, a.QueryAddrs)
-	if !slices.ContainsFunc(serversOf(b.LoadURLs, b.QueryAddrs), func(server string) bool { return slices.Contains(servers, server) }) {
+	if !overlap(serversOf(a.LoadURLs, a.QueryAddrs), serversOf(b.LoadURLs, b.QueryAddrs)) {
 		return nil
 	} else if a.FirstStart.SQL != "" && a.FirstStart.SQL == b.FirstStart.SQL {
 		return fmt.Errorf("the pipelines %s and %s would each run the same statement at their first start, perhaps after the other has loaded rows; "+
@@ -51,4 +56,10 @@ func (p *Pipeline) CheckFirstStartBeside(other *Pipeline) error {
 		}
 	}
 	return nil
+}
+
+func (p *Pipeline) clearsSourceOf(reader *Pipeline) bool {
+	sink, read := p.StarRocks, reader.StarRocksSource
+	return sink != nil && read != nil && sink.FirstStart.Clears() && sink.Database == read.Database && slices.Contains(sink.FirstStart.Tables, read.Table) &&
+		overlap(serversOf(sink.LoadURLs, sink.QueryAddrs), serversOf(read.LoadURLs, read.QueryAddrs))
 }

@@ -30,7 +30,11 @@ var starRocksKind = sinkKind{
 	open: func(ctx context.Context, p *Pipeline, j *job.Job, env Environment) error {
 		if p.StarRocks.FirstStart.Acts() {
 			j.Prelude = func(ctx context.Context) ([]string, error) {
-				return starrocks.RunFirstStart(ctx, p.starRocksConfig(j.Logger), j.Declared)
+				var source *starrocks.ScanConfig
+				if p.StarRocksSource != nil {
+					source = &p.StarRocksSource.ScanConfig
+				}
+				return starrocks.RunFirstStart(ctx, p.starRocksConfig(j.Logger), j.Declared, source)
 			}
 		}
 		return openStarRocks(ctx, p, j, env)
