@@ -81,7 +81,7 @@ func checkBeside(p *plan.Pipeline, others []*plan.Pipeline) error {
 			return fmt.Errorf("%s and %s both have the pipeline %s; give one another name with sidereal.name in `env`", other.File, p.File, p.Name)
 		case other.Name == p.Name:
 			return fmt.Errorf("%s and %s both have the name %s; give each its own `name`", other.File, p.File, p.Name)
-		case IsSQL(p.File) || IsSQL(other.File): // in YAML, this is how a job is replaced without doubling its rows
+		case IsJobFile(p.File) || IsJobFile(other.File): // in YAML, this is how a job is replaced without doubling its rows
 			if err := p.CheckMarksBeside(other); err != nil {
 				return blame(p, err)
 			}

@@ -118,9 +118,10 @@ func TestTransforms(t *testing.T) {
 		   replacements_with_regex = [{replace_from = "[an]", replace_to = x, is_regex = true}] }`: "select: id AS f_ID, name AS f_xxME, qty AS n…primary_key: [f_ID]",
 		`Sql { query = "select id, qty + 1 as n from t where qty > 0" }, Sql { query = "select n * 2 as m from t where n <> 5;" }`: "select: (qty + 1) * 2 AS m " +
 			"where: qty > 0 AND qty + 1 IS DISTINCT FROM 5",
-		`Sql { query = "select now() as at from t" }`:           "it is assumed that the time zone is UTC",
-		`Sql { query = "select * from t where id = id * 2" }`:   "it is assumed that the exact result is wanted",
-		`Sql { query = "select * from dual", parallelism = 2 }`: "primary_key: [id] columns…'parallelism' has no effect",
+		`FieldRename { specific = [{field_name = Qty, target_name = n}] }`: "'field_name' has no effect…did you mean qty?",
+		`Sql { query = "select now() as at from t" }`:                      "it is assumed that the time zone is UTC",
+		`Sql { query = "select * from t where id = id * 2" }`:              "it is assumed that the exact result is wanted",
+		`Sql { query = "select * from dual", parallelism = 2 }`:            "primary_key: [id] columns…'parallelism' has no effect",
 	} {
 		wantPlan(t, jobOf("", "<topic>", transform, "<target>"), want)
 	}
@@ -165,11 +166,47 @@ func TestWiring(t *testing.T) {
 		jobOf("", "<table>", "", "<target> }, <target> database = other"):                                     "would both be job-copy-orders…sidereal.name",
 		jobOf("", "MySQL-CDC {", "", "<target>"):                                                              "@MySQL…have Debezium publish",
 		jobOf("", "<table>", "", "<target> schema_save_mode = RECREATE_SCHEMA"):                               "@schema_save_mode…the rows have no key",
+		jobOf("", "<table>", "", `<target> database = "${database_name}"`):                                    "@database = …no database for this placeholder",
 		jobOf("", "<table>", "", "<target> table = orders"):                                                   "which it reads",
 		jobOf("", two, "", "<target> data_save_mode = DROP_DATA"):                                             "both load the StarRocks table shop.copy",
 		jobOf("", two, "Filter { table_match_regex = shop.a, fields = [id] }", "<target>"):                    "@table_match_regex…choose among a, b",
 	} {
 		wantProblem(t, text, want)
+	}
+}
+
+func TestASaveModeThatWouldLoseRowsIsRefused(t *testing.T) {
+	const takesOver = "<topic> cursor.startup.mode = SUBSCRIPTION, subscription.name = old"
+	const usualTemplate = `save_mode_create_template = """` + "CREATE TABLE IF NOT EXISTS `${database}`.`${table}` (${rowtype_primary_key}, ${rowtype_fields}) " +
+		`ENGINE=OLAP PRIMARY KEY (${rowtype_primary_key}) DISTRIBUTED BY HASH (${rowtype_primary_key}) PROPERTIES ("replication_num" = "1")"""`
+	for text, want := range map[string]string{
+		jobOf("", takesOver, "", "<target> data_save_mode = DROP_DATA"):                                             "@data_save_mode…another's subscription",
+		jobOf("", takesOver, "", "<target> schema_save_mode = RECREATE_SCHEMA"):                                     "@schema_save_mode…another's subscription",
+		jobOf("", takesOver, "", `<target> data_save_mode = CUSTOM_PROCESSING, custom_sql = "TRUNCATE TABLE copy"`): "@custom_sql…another's subscription",
+		jobOf("", "<table>", "", "<target> schema_save_mode = RECREATE_SCHEMA, "+usualTemplate):                     "@schema_save_mode…the rows have no key",
+		jobOf("", "StarRocks { <cluster> table_list = [{table = a, <fields>}, {table = a_old, <fields>}]", "",
+			`<target> table = "${table_name}_old", data_save_mode = DROP_DATA`): "rows of shop.a_old, which job-a_old_old-a_old reads",
+	} {
+		wantProblem(t, text, want)
+	}
+	wantPlan(t, jobOf("", takesOver, "", "<target> data_save_mode = ERROR_WHEN_DATA_EXISTS"), "require-empty")
+}
+
+func TestAFilterLeavesTheRowsOfOtherJobs(t *testing.T) {
+	for source, shared := range map[string]bool{"format = canal_json": true, "format = json": false, "format = canal_json, sidereal.tables.shared_keys = false": false} {
+		p := planJob(t, jobOf("", "<topic> "+source, `Sql { query = "select * from t where name = 'eu'" }`, "<target> enable_upsert_delete = true"))[0]
+		if p.Tables[0].Query.Shared != shared {
+			t.Errorf("with %s the plan is\n%s", source, p.Outline)
+		}
+	}
+}
+
+func TestTwoJobsCannotLoadOneTopicIntoOneLakeTable(t *testing.T) {
+	folder, text := t.TempDir(), openBlocks.Replace(jobOf("", "<topic>", "", "<target> sidereal.sinks.lake { url = /lake, database = shop }"))
+	saveIn(t, folder, "a.conf", text)
+	saveIn(t, folder, "b.conf", text)
+	if _, err := config.Load(folder); err == nil || !strings.Contains(err.Error(), "for repeats of the other's") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -54,7 +54,9 @@ func TestEachOptionOfTheStarRocksSource(t *testing.T) {
 			"`t.x` TIMESTAMP(6)…l ARRAY<SMALLINT>…r ROW<…MAP<STRING, TINYINT>>",
 		`schema { columns = [{name = k, type = int, nullable = false}, {name = at, type = timestamp, columnScale = 0}], primaryKey.columnNames = [k] }`: "primary_key: [k]…" +
 			"k INT NOT NULL, at TIMESTAMP(0)",
-		"fields { old = string }": "old STRING",
+		"fields { old = string }":                               "old STRING",
+		`fields { at = "array<row<long double, short long>>" }`: "ROW<…long…DOUBLE…short…BIGINT>",
+		`schema { table = "other.name", fields { id = int } }`:  "no effect",
 		`table_list = [{table = a, scan_filter = "x > 1", schema.fields {x = int}}, {table = b, schema.fields {y = date}}]`: "job-console-a…filter: x > 1…x INT…job-console-b…y DATE",
 		`scan_filter = "id = 100"`:                     "filter: id = 100",
 		"request_tablet_size = 2147483647":             "request_tablet_size: 2147483647",
@@ -126,6 +128,8 @@ func TestEachOptionOfTheStarRocksSink(t *testing.T) {
 		"save_mode_create_template = \"CREATE TABLE `${database}`.`${table}` (${rowtype_primary_key}, `qty` BIGINT DEFAULT ',)', ${rowtype_fields}) " +
 			"PRIMARY KEY (${rowtype_primary_key}) COMMENT '${comment}'\"": "create_table: CREATE TABLE IF NOT EXISTS {database}.{table} " +
 			"(`id` BIGINT NOT NULL, `qty` BIGINT DEFAULT ',)', `name` VARCHAR(1048576) NULL) PRIMARY KEY (`id`) COMMENT ''",
+		"save_mode_create_template = \"\"\"-- by day\nCREATE TABLE copy ( -- what's first, and why\n id, /* all, else */ ${rowtype_fields} -- the end\n) COMMENT '-- kept'\"\"\"": "" +
+			"{table} (`id` BIGINT NOT NULL, `name` VARCHAR(1048576) NULL, `qty` INT NULL) COMMENT '-- kept'",
 		`save_mode_create_template = "CREATE TABLE other (${rowtype_fields})"`:      "refusedthis creates other, and the sink loads shop.copy",
 		`save_mode_create_template = "CREATE TABLE copy (${rowtype_unique_key})"`:   "refusedthe rows have no key for ${rowtype_unique_key}",
 		`save_mode_create_template = "CREATE TABLE copy (nam, ${rowtype_fields})"`:  "refuseddid you mean name?",

@@ -154,7 +154,10 @@ func (j *job) addRule(p *pipeline, othersFeed bool) {
 		return
 	}
 	query := &transform.Query{File: j.report.File, Key: append([]string{}, p.key...)}
-	query.Shared, query.Disjoint = p.sharing == "true" || p.sharing == "auto" && othersFeed && p.draft.Has("sinks.starrocks"), p.sharing == "false"
+	// SeaTunnel deletes only rows that met the filter, so jobs in other files may load the rest of the table.
+	filtersUpdates := p.from.updates && slices.ContainsFunc(p.branches, func(f flow) bool { return len(f.conditions) > 0 })
+	query.Shared = p.sharing == "true" || p.sharing == "auto" && (othersFeed || filtersUpdates) && p.draft.Has("sinks.starrocks")
+	query.Disjoint = p.sharing == "false"
 	for _, f := range p.branches {
 		branch, trees, size := transform.Branch{}, slices.Clone(f.conditions), f.size
 		for _, c := range f.columns {

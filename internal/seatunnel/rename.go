@@ -26,7 +26,7 @@ func renameFields(b *block, f flow) flow {
 	if letterCase := b.take("convert_case"); letterCase.Given() {
 		r.letterCase = letterCase.Choice("UPPER", "LOWER")
 	}
-	b.each("specific", r.readSpecific)
+	b.each("specific", func(element *block) { r.readSpecific(element, f.columns) })
 	b.each("replacements_with_regex", r.readReplacement)
 	columns, names := slices.Clone(f.columns), map[string]string{}
 	if !b.job.spend(len(columns) * len(r.replacements)) {
@@ -39,10 +39,14 @@ func renameFields(b *block, f flow) flow {
 	return f.renamed(columns, names)
 }
 
-func (r *renaming) readSpecific(b *block) {
-	old, now := b.take("field_name").Required("id").Value, b.take("target_name").Required("order_id").Value
-	if _, has := r.specific[old]; !has {
-		r.specific[old] = now
+func (r *renaming) readSpecific(b *block, columns []zeta.Column) {
+	old, now := b.take("field_name").Required("id"), b.take("target_name").Required("order_id")
+	if _, has := r.specific[old.Value]; has {
+		old.NoEffect("an earlier element renames that column")
+	} else if slices.ContainsFunc(columns, func(c zeta.Column) bool { return c.Name == old.Value }) {
+		r.specific[old.Value] = now.Value
+	} else {
+		old.NoEffect("no column has this name, in this letter case; " + zeta.Advice(columns, old.Value))
 	}
 }
 

@@ -1,6 +1,7 @@
 package seatunnel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -94,7 +95,8 @@ func readColumn(b *block, add func(at translate.Place, name string, declared *ho
 // oldTypeNames are those of SeaTunnel's that a config of sidereal's lacks.
 var (
 	oldTypeNames = map[string]string{"long": "BIGINT", "short": "SMALLINT", "byte": "TINYINT"}
-	word         = regexp.MustCompile(`\w+`)
+	// typeWord matches a word that ends a type, which the name of a row's field never does.
+	typeWord = regexp.MustCompile(`(\w+)(\s*(?:[,>]|$))`)
 )
 
 // typeOf reads a type's name, or a block of fields, which is a row.
@@ -125,10 +127,8 @@ func spellType(v *hocon.Value) (string, error) {
 	case strings.Contains(v.Text, "{"):
 		return "", errors.New("a row within quotes is not read; write it as a block, or within a map as in \"map<string, row<id int, name string>>\"")
 	}
-	return word.ReplaceAllStringFunc(v.Text, func(name string) string {
-		if now := oldTypeNames[lower(name)]; now != "" {
-			return now
-		}
-		return name
+	return typeWord.ReplaceAllStringFunc(v.Text, func(written string) string {
+		parts := typeWord.FindStringSubmatch(written)
+		return cmp.Or(oldTypeNames[lower(parts[1])], parts[1]) + parts[2]
 	}), nil
 }

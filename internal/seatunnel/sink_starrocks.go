@@ -13,7 +13,10 @@ func starRocksSink(b *block, p *pipeline) {
 	d := p.draft
 	readCluster(b, d, sinkSection)
 	urlDatabase := d.SetJDBCURL(sinkSection, b.take("base-url").Required("jdbc:mysql://localhost:9030"))
-	database, table := p.filled(b.take("database")).Required("shop"), p.filled(b.take("table"))
+	database, table := p.filled(b.take("database").Required("shop")), p.filled(b.take("table"))
+	if database.Text("") == "" {
+		database.Fail("the input's name has no database for this placeholder; write the name out, or give a default, as in ${database_name:shop}")
+	}
 	d.Set(sinkSection+"database", database)
 	if p.target = table.Text(""); p.target == "" {
 		p.target = p.from.path[len(p.from.path)-1]
@@ -73,10 +76,11 @@ func readSaveModes(b *block, p *pipeline, database, urlDatabase string) {
 
 	const ofTable = "table_options."
 	template, properties := b.take(templateKey), b.entries(ofTable)
+	hasTemplate := template.Given() && !isDefaultTemplate(template.Value)
 	switch ofSchema.Choice("CREATE_SCHEMA_WHEN_NOT_EXIST", "RECREATE_SCHEMA", "ERROR_WHEN_SCHEMA_NOT_EXIST", "IGNORE") {
 	case "RECREATE_SCHEMA": // after which the table is empty
-		if d.SetText(firstStart+"tables", "recreate", ofSchema); len(p.key) == 0 && !template.Given() {
-			ofSchema.Fail("the rows have no key, so the table could not be made as it was; give the schema a primaryKey, or give '%s'", templateKey)
+		if d.SetText(firstStart+"tables", "recreate", ofSchema); len(p.key) == 0 && !hasTemplate {
+			ofSchema.Fail("the rows have no key, so the table could not be made as it was; give the schema a primaryKey, or write the key out in '%s'", templateKey)
 		}
 	case "ERROR_WHEN_SCHEMA_NOT_EXIST", "IGNORE":
 		d.SetText(sinkSection+"missing_tables", "stop", ofSchema)
@@ -85,7 +89,7 @@ func readSaveModes(b *block, p *pipeline, database, urlDatabase string) {
 		}
 		return
 	}
-	if template.Given() && !isDefaultTemplate(template.Value) {
+	if hasTemplate {
 		if d.SetText("tables.create_table", p.statementOf(template, database), template); len(properties) > 0 {
 			properties[0].Fail("'%s' is set too; put the properties into that", templateKey)
 		}

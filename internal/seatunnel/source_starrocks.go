@@ -65,6 +65,9 @@ func readStarRocksTable(b *block) *sourceTable {
 	}
 	d, name := &t.draft, b.take("table").Required("orders")
 	t.name, t.path = name.Text(""), []string{name.Text("")}
+	for _, key := range []string{"schema.table", "schema.schema_first"} {
+		b.Take(key).NoEffect("the rows go by the name in 'table'")
+	}
 	readCluster(b, d, section)
 	d.Set(section+"database", b.take("database").Required("shop"))
 	d.Set(section+"table", name)

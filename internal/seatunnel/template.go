@@ -60,8 +60,20 @@ var (
 	templateSyntax = regexp.MustCompile("(?is)^\\s*CREATE\\s+TABLE\\s+(?:IF\\s+NOT\\s+EXISTS\\s+)?((?:`[^`]*`|[^\\s(`])+)\\s*\\((.*)$")
 	// definitionSyntax has the name that starts an element of that list, in backquotes or not, and the rest.
 	definitionSyntax = regexp.MustCompile("(?s)^\\s*(?:`((?:[^`]|``)+)`|([^\\s`]+))\\s*(.*?)\\s*$")
-	textEscapes      = strings.NewReplacer(`\`, `\\`, `'`, `\'`, `"`, `\"`)
+	// textOrComment matches a string or a quoted name too, as a comment cannot start within one.
+	textOrComment = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|/\*.*?\*/|--[^\n]*`)
+	textEscapes   = strings.NewReplacer(`\`, `\\`, `'`, `\'`, `"`, `\"`)
 )
+
+// withoutComments is needed before a template is cut up, and its lines are joined.
+func withoutComments(template string) string {
+	return textOrComment.ReplaceAllStringFunc(template, func(match string) string {
+		if match[0] == '-' || match[0] == '/' {
+			return " "
+		}
+		return match
+	})
+}
 
 func quoteAll(names []string) string {
 	var quoted []string
@@ -75,7 +87,7 @@ func quoteAll(names []string) string {
 func (p *pipeline) statementOf(template translate.Option, database string) string {
 	const allFields = "${rowtype_fields}"
 	names := strings.NewReplacer("${database}", database, "${table}", p.target, "${table_name}", p.target)
-	parts := templateSyntax.FindStringSubmatch(template.Value)
+	parts := templateSyntax.FindStringSubmatch(withoutComments(template.Value))
 	if parts == nil {
 		template.Fail("this must start as in CREATE TABLE IF NOT EXISTS `${database}`.`${table}` (%s)", allFields)
 		return ""

@@ -77,6 +77,15 @@ func TestVariablesInQuotes(t *testing.T) {
 	}
 }
 
+// This would not end if each ${ were followed to the brace.
+func TestATextOfManyVariablesThatNeverClose(t *testing.T) {
+	for _, text := range []string{strings.Repeat("${", 500_000) + "}", "}" + strings.Repeat("${a:", 250_000)} {
+		if document, err := Parse(`a = "`+text+`"`, variables); err != nil || document.Root.Get("a").Text != text {
+			t.Errorf("%.20s: got another text, or %v", text, err)
+		}
+	}
+}
+
 func TestFaultsHaveTheirPlaceAndShowNoValue(t *testing.T) {
 	doubling := "a0 = [hunter2]\n"
 	for i := range 40 {

@@ -101,6 +101,8 @@ func (p *parser) quoted(fills bool) *Value {
 
 // content adds the next so many bytes to a text.
 func (p *parser) content(v *Value, text *strings.Builder, size int, escapes, fills bool) {
+	// No variable starts after the last }. Without that bound, each ${ would be followed to the end.
+	afterBraces := len(p.rest) - strings.LastIndexByte(p.rest[:size], '}')
 	for end := len(p.rest) - size; len(p.rest) > end; {
 		at, rest := p.at, p.rest[:len(p.rest)-end]
 		switch {
@@ -112,10 +114,9 @@ func (p *parser) content(v *Value, text *strings.Builder, size int, escapes, fil
 			v.add(plain, at, false, text)
 		case fills && p.accept("$${"):
 			v.add("${", at, false, text)
-		case fills && strings.HasPrefix(rest, "${") && variableSyntax.MatchString(rest):
+		case fills && len(p.rest) > afterBraces && strings.HasPrefix(rest, "${") && variableSyntax.MatchString(rest):
 			p.variable(v, text, variableSyntax.FindStringSubmatch(rest), escapes)
 		default:
-			fills = fills && (!strings.HasPrefix(rest, "${") || strings.Contains(rest, "}")) // or each ${ would be followed to the end
 			plain := 1 + strings.IndexAny(rest[1:], `\$`)
 			if plain == 0 {
 				plain = len(rest)
