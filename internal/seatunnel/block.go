@@ -32,7 +32,10 @@ var lower = strings.ToLower
 
 func (j *job) block(owner string, v *hocon.Value) *block {
 	b := &block{job: j, at: v.Place, values: map[string]*hocon.Value{}}
-	b.flatten("", v)
+	if b.flatten("", v); len(b.pairs) > maxOptions {
+		j.report.Fail(v.Place, "%s has more than %d options, which is the limit", owner, maxOptions)
+		b.pairs = b.pairs[:maxOptions]
+	}
 	b.Options = translate.NewOptions(j.report, owner, v.Place, b.pairs)
 	return b
 }
@@ -114,6 +117,9 @@ func (b *block) objects(key string) (translate.Option, []*hocon.Value) {
 	items := b.valueOf(o, hocon.List).Items
 	if slices.ContainsFunc(items, func(v *hocon.Value) bool { return v.Kind != hocon.Object }) {
 		o.Fail("an element is no block; write it as in [{ … }, { … }]")
+		return o, nil
+	} else if len(items) > maxElements {
+		o.Fail("this has more than %d elements, which is the limit", maxElements)
 		return o, nil
 	}
 	return o, items

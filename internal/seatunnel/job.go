@@ -19,6 +19,9 @@ import (
 const (
 	maxPlugins   = 1000
 	maxPipelines = 1000
+	// maxOptions are those of one block, and maxElements the blocks of one list. A draft takes the square of its keys to fill.
+	maxOptions  = 1000
+	maxElements = 5000
 	// maxWork counts the options, the columns and the parts of expressions, once for each table that they apply to.
 	maxWork = 2_000_000
 )

@@ -221,6 +221,24 @@ func TestAShortFileCannotTakeLong(t *testing.T) {
 	}
 }
 
+func TestOptionsAndListsHaveLimits(t *testing.T) {
+	var options strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&options, "scan.params.p%d = 1, ", i)
+	}
+	wantProblem(t, jobOf("", "<table>"+options.String(), "", "<target>"), "more than 1000 options")
+	wantProblem(t, jobOf("", "<table> be_host_port_mapping = ["+strings.Repeat("{},", 5001)+"]", "", "<target>"), "@be_host…more than 5000 elements")
+}
+
+func TestAPasswordInAURLIsNotShown(t *testing.T) {
+	for _, address := range []string{"root:hunter2@fe:9030", "root:hunter2/x@fe:9030", "root:hunter2?x@fe", "fe:9030;password=hunter2"} {
+		_, err := tryJob(t, jobOf("", "<table>", "", `<target> base-url = "jdbc:mysql://`+address+`"`))
+		if err == nil || !strings.Contains(err.Error(), "'base-url'") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+}
+
 func TestAFolderHasJobsOfEveryKind(t *testing.T) {
 	folder := t.TempDir()
 	saveIn(t, folder, "a.conf", openBlocks.Replace(jobOf("", "<table>", "", "<target>")))

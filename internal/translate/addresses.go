@@ -37,6 +37,9 @@ func (d *Draft) SetLoadURLs(key string, addresses []string, from Option) {
 
 var jdbcSyntax = regexp.MustCompile(`^(?i:jdbc:(?:mysql|mariadb|starrocks)(?::(?:loadbalance|replication|sequential))?://)([^/?]+)/?([^?]*)(?:\?(.*))?$`)
 
+// jdbcHost does not match an account or parameters that have been cut off as if they were a host.
+var jdbcHost = regexp.MustCompile(`^(?:\[[^\]]*\]|[^:;=@]+)(?::\d{1,5})?$`)
+
 // SetJDBCURL gives a section, which ends in a dot, the FEs' MySQL addresses, and returns the URL's database, if it has one.
 // It never repeats the URL, whose parameters may hold a password.
 func (d *Draft) SetJDBCURL(section string, option Option) (database string) {
@@ -47,7 +50,10 @@ func (d *Draft) SetJDBCURL(section string, option Option) (database string) {
 	}
 	hosts := option.As(parts[1]).List(",")
 	for i, host := range hosts {
-		if _, _, err := net.SplitHostPort(host); err != nil && !strings.Contains(host, ":") {
+		if !jdbcHost.MatchString(host) {
+			option.Fail("an address is no host and port, and may not hold an account; write it as in jdbc:mysql://localhost:9030")
+			return ""
+		} else if _, _, err := net.SplitHostPort(host); err != nil && !strings.Contains(host, ":") {
 			hosts[i] += ":3306"
 		}
 	}
