@@ -2,9 +2,11 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"regexp"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +22,9 @@ import (
 
 // operationTimeout bounds each call to the broker.
 const operationTimeout = 15 * time.Second
+
+// maxConnections bounds those of one source to one broker.
+const maxConnections = 16
 
 // namePrefix starts the names of subscriptions and commit logs.
 const namePrefix = "sidereal-"
@@ -42,6 +47,8 @@ type PulsarConfig struct {
 	LetterTopic string
 	// QueueBytes is the memory for messages that are received but not yet read.
 	QueueBytes int
+	// Parallelism is how many readers may be busy at once, and 0 for the default. See Readers.
+	Parallelism int
 	// AcceptLoss turns the errors for messages that Pulsar has dropped into warnings.
 	AcceptLoss bool
 	// Verbatim gives each message its Envelope, and leaves its payload whole, whatever its schema.
@@ -50,6 +57,9 @@ type PulsarConfig struct {
 	Envelopes bool
 	Logger    *slog.Logger
 }
+
+// Readers returns Parallelism, whose default is half of the cores: the client, decoding and loading keep two busy for each.
+func (c *PulsarConfig) Readers() int { return cmp.Or(c.Parallelism, max(1, runtime.GOMAXPROCS(0)/2)) }
 
 type pulsarSource struct {
 	PulsarConfig
@@ -75,7 +85,8 @@ func NewPulsar(config PulsarConfig) (cdc.Source, error) {
 	if config.Verbatim || config.Envelopes {
 		guard.Logger = envelope.Tap{Logger: guard.Logger}
 	}
-	options.Logger = guard
+	// The client unpacks all messages of a connection on one goroutine.
+	options.Logger, options.MaxConnectionsPerBroker = guard, min(config.Readers(), maxConnections)
 	client, err := pulsar.NewClient(options)
 	if err != nil {
 		return nil, fault.Setupf("Pulsar url %q: %w", config.URL, err)

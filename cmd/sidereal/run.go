@@ -27,6 +27,7 @@ type runFlags struct {
 	options job.Options
 	memory  string
 	listen  string
+	profile string
 	log     logFlags
 	settle  map[string]string
 	// display is nil unless there is a terminal for the bar of a copy.
@@ -64,6 +65,7 @@ running, and 2 for bad usage or set-up.`,
 	set.BoolVar(&flags.options.AcceptLoss, "accept-loss", false,
 		"go on although Pulsar dropped messages, or a topic or table was deleted")
 	set.StringToStringVar(&flags.settle, "settle", nil, "say what became of a load that StarRocks has forgotten: `LABEL=committed|absent`")
+	set.StringVar(&flags.profile, "cpu-profile", "", "write a CPU profile of the whole run to this `FILE`, for go tool pprof")
 	return command
 }
 
@@ -79,7 +81,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	return f.log.conclude(logger, f.runDaemon(cmd.Context(), paths, logger, reloads))
+	return f.log.conclude(logger, profiled(f.profile, func() error { return f.runDaemon(cmd.Context(), paths, logger, reloads) }))
 }
 
 func (f *runFlags) runDaemon(ctx context.Context, paths []string, logger *slog.Logger, reloads <-chan os.Signal) error {

@@ -154,7 +154,7 @@ func (r *rig) configure(store *bucket) {
 	}
 	config := fmt.Sprintf(`source:
   format: debezium-json
-  pulsar: {url: %q, admin_url: %q, topics: [%q, %q, %q]}
+  pulsar: {url: %q, admin_url: %q, topics: [%q, %q, %q], parallelism: 3}
 tables: [%s]
 sinks:
   starrocks: {load_url: ["%s"], query_url: %q, database: db, %s}

@@ -49,6 +49,9 @@ func readPulsar(s *section) *ingest.PulsarConfig {
 		AdminURL: s.get("admin_url").required(adminURL).url(adminURL, "http", "https"),
 	}
 	config.Security = readPulsarSecurity(s, config.URL, config.AdminURL)
+	if parallelism := s.get("parallelism"); parallelism.given() {
+		config.Parallelism = parallelism.count(1)
+	}
 	topics, pattern := s.get("topics"), s.get("topic_pattern")
 	config.Topics = topics.list(func(v value) string {
 		namespace, name := splitTopic(v)

@@ -52,7 +52,9 @@ type Job struct {
 	Prelude func(context.Context) (replaced []string, err error)
 	// BatchBytes is the memory for all batches that are filling or committing.
 	BatchBytes int
-	Logger     *slog.Logger
+	// Parallelism is how many lanes may read one's partitions while that is behind.
+	Parallelism int
+	Logger      *slog.Logger
 	Options
 
 	startedBefore bool

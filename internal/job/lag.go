@@ -90,13 +90,21 @@ func (p *progress) cut(b *batch) {
 
 // lagOf takes the lane that reads a topic, or nil.
 func (t *term) lagOf(topic string, l *lane) (lag Lag) {
-	p, measured := &progress{}, &backlog{}
-	if l != nil {
-		p = &l.progress
-	}
+	measured := &backlog{}
 	if last, ok := t.backlogs.Load(topic); ok {
 		measured = last.(*backlog)
 	}
+	if l == nil {
+		return new(progress).lag(measured)
+	}
+	for _, worker := range l.workers() {
+		own := worker.progress.lag(measured)
+		lag = Lag{max(lag.LagMessages, own.LagMessages), max(lag.LagSeconds, own.LagSeconds)}
+	}
+	return lag
+}
+
+func (p *progress) lag(measured *backlog) (lag Lag) {
 	oldest := cmp.Or(p.committing.Load(), p.filling.Load())
 	// A measurement from before the last commit may count what that has taken.
 	current := measured.measured.UnixMilli() > p.acknowledged.Load()

@@ -25,6 +25,10 @@ type lane struct {
 	progress progress
 	// halt is set once the lane is paused or has failed. It stays so for the term.
 	halt atomic.Pointer[halt]
+	// crew is the one that the lane is of, and relief the one that reads in its place.
+	crew     *crew
+	relief   atomic.Pointer[crew]
+	recalled atomic.Bool
 
 	// partitions and joined are guarded by the laneSet's mutex.
 	partitions []*cdc.Partition
@@ -39,6 +43,10 @@ type lane struct {
 type halt struct {
 	state State
 	Problem
+}
+
+func (t *term) newLane(name string) *lane {
+	return &lane{term: t, name: name, wake: make(chan struct{}, 1), delays: backoff{Retries: t.SourceRetries}}
 }
 
 func (l *lane) poke() {
@@ -82,13 +90,22 @@ func (b *batch) reject(cause error, until cdc.Positions) *rejection {
 
 // run streams until the partitions end, the term stops, or a message cannot be applied.
 func (l *lane) run(ctx context.Context) error {
-	ctx, end := l.loop(context.WithValue(ctx, laneKey{}, l), "the reading of "+l.name)
+	ctx, end := l.loop(context.WithValue(ctx, laneKey{}, l.lead()), "the reading of "+l.name)
 	defer end()
 	defer l.watch.endRetry(&l.delays)
 	l.stop = l.untilStop(ctx)
 	var rejected *rejection
 	for {
 		err := l.newStream(rejected).run(ctx)
+		if l.spreading.Load() == l {
+			again := false
+			if l.recalled.Store(false); err == nil && l.stop.Err() == nil {
+				again, err = l.spread(ctx)
+			}
+			if l.spreading.Store(nil); again {
+				continue
+			}
+		}
 		if errors.As(err, &rejected) {
 			continue // to commit what came before the message
 		}
@@ -112,7 +129,7 @@ func (l *lane) run(ctx context.Context) error {
 func (l *lane) newStream(rejected *rejection) *stream {
 	s := &stream{lane: l, until: l.ends, reader: l.Source.NewReader(), to: cdc.Positions{}, unsent: map[string][]cdc.Drop{}}
 	if rejected != nil {
-		s.until = rejected.until
+		s.until, s.repeating = rejected.until, true
 	}
 	s.intake = l.newIntake(func(source cdc.SourceTable) (cdc.Route, error) {
 		defer s.beginWait()() // for the commit log
@@ -125,7 +142,7 @@ func (l *lane) newStream(rejected *rejection) *stream {
 			defer s.beginWait()()
 			return describe()
 		}
-		if err = l.lanes.claim(l, route.Name); err == nil && isPaused(l.paused(), route.Name) {
+		if err = l.lanes.claim(l.lead(), route.Name); err == nil && isPaused(l.paused(), route.Name) {
 			err = pausedError(route.Name)
 		}
 		return route, err

@@ -94,7 +94,7 @@ func (t *term) assign(ctx context.Context, group []*cdc.Partition) {
 	}
 	l := t.lanes.byGroup[group[0].Topic]
 	if l == nil {
-		l = &lane{term: t, name: group[0].Topic, wake: make(chan struct{}, 1), delays: backoff{Retries: t.SourceRetries}}
+		l = t.newLane(group[0].Topic)
 		t.lanes.mutex.Lock()
 		t.lanes.byGroup[l.name] = l
 		t.lanes.mutex.Unlock()

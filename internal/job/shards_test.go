@@ -34,6 +34,9 @@ type cluster struct {
 	meanwhile      func()
 	applied        map[string][]int64
 	settled        map[string]cdc.Outcome
+	// adapt and deliver, unless nil, see each job and each message first.
+	adapt   func(*Job)
+	deliver func(*cdc.Message)
 }
 
 type clusterLog struct {
@@ -159,6 +162,8 @@ func (memberSource) Backlog(context.Context, *cdc.Partition) (cdc.Backlog, error
 	return cdc.Backlog{}, nil
 }
 
+func (memberSource) Warnings() []string { return nil }
+
 func (memberSource) Listen(ctx context.Context, _ func([]byte)) error {
 	<-ctx.Done()
 	return ctx.Err()
@@ -188,7 +193,11 @@ func (r *memberReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 		for _, stretch := range r.ranges {
 			if stretch.After.Entry < published {
 				stretch.After.Entry++
-				return &cdc.Message{Partition: stretch.Partition, Position: stretch.After, Value: []byte(`{"id":1}`)}, nil
+				message := &cdc.Message{Partition: stretch.Partition, Position: stretch.After, Value: []byte(`{"id":1}`)}
+				if r.deliver != nil {
+					r.deliver(message)
+				}
+				return message, nil
 			}
 		}
 		select {
@@ -238,20 +247,27 @@ func (s memberSink) Commit(_ context.Context, token cdc.Token) (outcome cdc.Outc
 	return outcome, err
 }
 
+func (c *cluster) newJob(shard cdc.Shard, kill func()) *Job {
+	m := &member{cluster: c, kill: kill}
+	j := &Job{
+		Name: "job", Source: memberSource{member: m}, Sink: memberSink{member: m}, NewDecoder: (&format.Config{Name: "json"}).NewDecoder,
+		Route: func(cdc.SourceTable) (cdc.Route, bool) {
+			return cdc.Route{Name: "t", Key: []string{}, Columns: []cdc.Column{{Name: "id", Type: cdc.Type{ID: cdc.Int}}}}, true
+		},
+		Flush: Flush{Interval: 300 * time.Millisecond, Rows: 1000, Bytes: 1 << 20, Tables: 10}, BatchBytes: 64 << 20,
+		Logger: slog.New(slog.DiscardHandler), Options: Options{Shard: shard},
+	}
+	if c.adapt != nil {
+		c.adapt(j)
+	}
+	return j
+}
+
 // supervise runs a shard, again after each death, until ctx is done.
 func (c *cluster) supervise(ctx context.Context, t *testing.T, shard cdc.Shard) {
 	for ctx.Err() == nil {
 		stop, kill := context.WithCancel(ctx)
-		m := &member{cluster: c, kill: kill}
-		j := &Job{
-			Name: "job", Source: memberSource{member: m}, Sink: memberSink{member: m}, NewDecoder: (&format.Config{Name: "json"}).NewDecoder,
-			Route: func(cdc.SourceTable) (cdc.Route, bool) {
-				return cdc.Route{Name: "t", Key: []string{}, Columns: []cdc.Column{{Name: "id", Type: cdc.Type{ID: cdc.Int}}}}, true
-			},
-			Flush: Flush{Interval: 300 * time.Millisecond, Rows: 1000, Bytes: 1 << 20, Tables: 10}, BatchBytes: 64 << 20,
-			Logger: slog.New(slog.DiscardHandler), Options: Options{Shard: shard},
-		}
-		if err := j.Run(stop); stop.Err() == nil {
+		if err := c.newJob(shard, kill).Run(stop); stop.Err() == nil {
 			t.Errorf("shard %s ended by itself: %v", shard, err)
 			return
 		}

@@ -30,9 +30,11 @@ const (
 type stream struct {
 	*lane
 	// until bounds the partitions, unless it is nil. Those that it lacks are not read.
-	until  cdc.Positions
-	reader cdc.Reader
-	intake *intake
+	until cdc.Positions
+	// repeating is set while a rejected batch is read again.
+	repeating bool
+	reader    cdc.Reader
+	intake    *intake
 	// unsent has the Drops that wait for their table's next row. Only the commit in flight uses it.
 	unsent map[string][]cdc.Drop
 
@@ -48,6 +50,8 @@ type stream struct {
 	to       cdc.Positions
 	latest   *cdc.Partition
 	latestAt cdc.Position
+	// published is the latest message's time, or 0 unless it is from a topic.
+	published int64
 
 	// committing yields the result of the commit in flight, and is nil when there is none.
 	committing chan error
@@ -78,7 +82,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 	defer cancel()
 	defer context.AfterFunc(s.stop, func() { s.poke(); time.AfterFunc(2*holdTime, cancel) })()
 	for woken, stopping := true, false; ; {
-		if stopping = stopping || woken && s.stop.Err() != nil; stopping {
+		if stopping = stopping || woken && (s.stop.Err() != nil || s.recalled.Load()); stopping {
 			if s.taken == 0 || !s.hold(s.intake.decoder.Pending()) {
 				return nil, nil
 			}
@@ -145,13 +149,15 @@ func (s *stream) take(message *cdc.Message) (full bool) {
 	if s.taken++; s.taken == 1 {
 		s.progress.filling.Store(s.progress.sourceTime(message.PublishTime))
 		// One batch fills while one commits, and some of the budget is left for other lanes.
-		s.limits = s.pace.limits(s.Flush, s.BatchBytes/3)
+		s.limits = s.pace.limits(s.Flush, s.BatchBytes/3/s.peers())
 		s.free = min(max(s.BatchBytes/4/max(1, len(*s.term.partitions.Load())), minFreeBytes), maxFreeBytes)
 		s.deadline, s.timer = time.Now().Add(s.limits.Interval), time.AfterFunc(s.limits.Interval, s.poke)
 	} else if message.Partition != s.latest {
 		s.to[s.latest.Name] = s.latestAt
 	}
-	s.latest, s.latestAt = message.Partition, message.Position
+	if s.latest, s.latestAt, s.published = message.Partition, message.Position, 0; message.Stored == nil && !message.Partition.File {
+		s.published = message.PublishTime
+	}
 
 	size := s.intake.decoder.Pending()
 	full = s.heldAt > 0 || s.limits.reachedBy(size) || len(s.intake.undecoded) > s.DeadLetters.ErrorLimit
@@ -191,6 +197,7 @@ func (s *stream) cutIfDue(ctx context.Context) error {
 	if s.taken == 0 || s.committing != nil || time.Now().Before(s.deadline) || s.hold(s.intake.decoder.Pending()) {
 		return nil
 	}
+	s.noteCut(false)
 	return s.cut(ctx)
 }
 
@@ -217,6 +224,8 @@ func (s *stream) beginWait() (end func()) {
 func (s *stream) cutFull(ctx context.Context) error {
 	if s.committing != nil && len(s.committing) == 0 {
 		defer s.beginWait()()
+	} else {
+		s.noteCut(true)
 	}
 	return s.cut(ctx)
 }

@@ -67,6 +67,8 @@ type term struct {
 	watchingDrops sync.Map
 
 	lanes laneSet
+	// spreading is the one lane that has a crew, or is about to.
+	spreading atomic.Pointer[lane]
 	// ends holds where each partition ended at the start, for a run that goes only that far.
 	ends cdc.Positions
 }

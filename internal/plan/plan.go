@@ -95,6 +95,8 @@ func (p *Pipeline) newJob(ctx context.Context, name, kind string, env Environmen
 	}
 	if sinkKindOf(kind).shape(j); p.StarRocksSource != nil {
 		j.SourceRetries = p.StarRocksSource.Retries
+	} else if p.Pulsar != nil {
+		j.Parallelism = p.Pulsar.Readers()
 	}
 	if env.Shard.Count > 0 {
 		j.Logger = j.Logger.With("shard", env.Shard.String())
