@@ -28,6 +28,10 @@ type cursor struct {
 	// taken is the last message handed on. seen is the last that this consumer has delivered, which
 	// is behind taken while unacknowledged messages come again.
 	taken, seen cdc.Position
+	// last is the partition's last entry when the consumer was opened.
+	last cdc.Position
+	// busy is set while the cursor counts among the source's busy ones.
+	busy atomic.Bool
 	// stalls counts the idle checks since the last message, but for the first, which clears moved.
 	stalls   int
 	moved    bool
@@ -99,10 +103,13 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 		}
 		c.taken, c.committed = acknowledged, acknowledged
 	}
-	c.seen, c.queue = c.taken, queueSizer{size: options.ReceiverQueueSize}
-	if acknowledged.Compare(c.taken) < 0 {
+	if c.seen, c.last = c.taken, storage.lastEntry(acknowledged); acknowledged.Compare(c.taken) < 0 {
 		c.seen = acknowledged
 	}
+	if options.ReceiverQueueSize == 0 {
+		options.ReceiverQueueSize = c.startingQueueSize()
+	}
+	c.queue = queueSizer{size: options.ReceiverQueueSize}
 	if err := c.checkAcknowledged(ctx, storage, acknowledged); err != nil {
 		return err
 	}
@@ -126,7 +133,10 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 	return nil
 }
 
+func (c *cursor) behind() bool { return !c.ended && !covers(c.seen, c.last) }
+
 func (c *cursor) close() {
+	c.leaveBusy()
 	c.mutex.Lock()
 	consumer := c.consumer
 	c.mutex.Unlock()

@@ -69,6 +69,8 @@ type pulsarSource struct {
 	schemas *schemaCache
 	// cursors counts the partitions that are being read, which share QueueBytes, and readers what reads them.
 	cursors, readers atomic.Int64
+	// busy counts the cursors of a crowd that have started with more than the least queue, and are still behind.
+	busy atomic.Int64
 	// subscribing has a place per consumer that is being opened. All at once, they would fetch faster than
 	// their readers can take or shed.
 	subscribing *semaphore.Weighted
@@ -104,7 +106,7 @@ func clientOptions(url string, handshakes *handshakes, logger *slog.Logger) puls
 		Authentication:     handshakes.provider(),
 		OperationTimeout:   operationTimeout,
 		ConnectionTimeout:  operationTimeout / 3,
-		Logger:             handshakeLogger{Logger: pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{logger.Handler()})), handshakes: handshakes},
+		Logger:             handshakeLogger{Logger: clientLogger(logger), handshakes: handshakes},
 		MetricsCardinality: pulsar.MetricsCardinalityNone,
 	}
 }
@@ -115,6 +117,14 @@ func (s *pulsarSource) Close() error {
 	within(closeTimeout, s.client.Close)
 	s.admin.client.CloseIdleConnections()
 	return nil
+}
+
+// clientLogger is silent unless the log is at debug level, as even the fields of a line that is not written cost much.
+func clientLogger(logger *slog.Logger) pulsarlog.Logger {
+	if !logger.Enabled(context.Background(), slog.LevelDebug) {
+		return pulsarlog.DefaultNopLogger()
+	}
+	return pulsarlog.NewLoggerWithSlog(slog.New(clientLogHandler{logger.Handler()}))
 }
 
 // clientLogHandler shows the Pulsar client's warnings at debug level. What matters comes back as errors.

@@ -5,7 +5,7 @@ const (
 	firstQueueSize = 16
 	// With more readers than a crowd, few can be busy for long: the others are idle, or shed their queues.
 	// A consumer then starts with a queue of next to nothing, as the broker takes a queue's size for a
-	// count of entries, and gets a share once it has delivered busyMessages.
+	// count of entries, and gets a share once it has delivered busyMessages. A few that have a backlog start as usual.
 	crowd, crowdedQueueSize, busyMessages = 32, 2, 2000
 	// maxQueueSize is twice the client's default. The collector visits several objects per queued message.
 	maxQueueSize = 2000
@@ -19,11 +19,23 @@ type queueSizer struct {
 	messages, bytes int
 }
 
-func (s *pulsarSource) startingQueueSize() int {
-	if s.readers.Load() > crowd {
+func (c *cursor) startingQueueSize() int {
+	if c.source.readers.Load() <= crowd {
+		return firstQueueSize
+	} else if !c.behind() {
+		return crowdedQueueSize
+	}
+	if c.busy.Store(true); c.source.busy.Add(1) > crowd/2 {
+		c.leaveBusy()
 		return crowdedQueueSize
 	}
 	return firstQueueSize
+}
+
+func (c *cursor) leaveBusy() {
+	if c.busy.Swap(false) {
+		c.source.busy.Add(-1)
+	}
 }
 
 // observe notes a message, and says when the queue should have another size. Since that takes a new
@@ -33,7 +45,9 @@ func (q *queueSizer) observe(payload int, source *pulsarSource) (size int, resiz
 	q.bytes += payload + messageOverhead
 	cursors := int(source.cursors.Load())
 	if readers := int(source.readers.Load()); readers > crowd {
-		if cursors = max(1, cursors*crowd/readers); q.size <= crowdedQueueSize && q.messages < busyMessages {
+		cursors = max(1, cursors*crowd/readers)
+		fits := q.size <= crowdedQueueSize || q.size <= firstQueueSize && q.bytes/q.messages*q.size*cursors <= source.QueueBytes
+		if fits && q.messages < busyMessages {
 			return q.size, false
 		}
 	}

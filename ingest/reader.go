@@ -95,7 +95,7 @@ func (r *pulsarReader) Add(ctx context.Context, stretch cdc.Range) error {
 		r.startIdleChecks()
 	}
 	r.unended++
-	return r.open(ctx, c, r.source.startingQueueSize())
+	return r.open(ctx, c, 0)
 }
 
 func (r *pulsarReader) startIdleChecks() {
@@ -104,7 +104,7 @@ func (r *pulsarReader) startIdleChecks() {
 	}
 }
 
-// open gives a cursor a new consumer, which delivers from the last acknowledgement on.
+// open gives a cursor a new consumer, which delivers from the last acknowledgement on. A size of 0 leaves that to the cursor.
 func (r *pulsarReader) open(ctx context.Context, c *cursor, queueSize int) error {
 	delete(r.consumers, c.consumer)
 	if err := c.open(ctx, pulsar.ConsumerOptions{
@@ -316,6 +316,20 @@ func (r *pulsarReader) Acknowledge(ctx context.Context, upTo cdc.Positions) erro
 	return errors.Join(errs...)
 }
 
+// Behind reports whether messages wait that have been received, or that were there when their consumer was opened.
+func (r *pulsarReader) Behind() bool {
+	if len(r.unread)+len(r.messages)+len(r.reopen) > 0 {
+		return true
+	}
+	for _, c := range r.consumers {
+		if c.behind() {
+			return true
+		}
+		c.leaveBusy()
+	}
+	return false
+}
+
 // Shed closes the consumers, and leaves those of ended ranges, which have nothing more to give, to acknowledge.
 func (r *pulsarReader) Shed() {
 	for consumer, c := range r.consumers {
@@ -327,7 +341,7 @@ func (r *pulsarReader) Shed() {
 		c.consumer = nil
 		c.mutex.Unlock()
 		delete(r.consumers, consumer)
-		r.reopen = append(slices.DeleteFunc(r.reopen, func(o reopening) bool { return o.cursor == c }), reopening{c, r.source.startingQueueSize()})
+		r.reopen = append(slices.DeleteFunc(r.reopen, func(o reopening) bool { return o.cursor == c }), reopening{cursor: c})
 	}
 	for len(r.messages) > 0 && len(r.consumers) == 0 {
 		<-r.messages

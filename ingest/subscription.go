@@ -9,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,13 +108,17 @@ func (s *pulsarSource) Bounds(ctx context.Context, partition *cdc.Partition) (st
 	if len(storage.Ledgers) > 0 && start.Ledger < storage.Ledgers[0].ID {
 		start = wholeEntry(storage.Ledgers[0].ID, -1)
 	}
-	end = start
-	for _, ledger := range storage.Ledgers {
+	return start, storage.lastEntry(start), nil
+}
+
+// lastEntry returns the position of the last entry, or another if there is none.
+func (s *storage) lastEntry(none cdc.Position) cdc.Position {
+	for _, ledger := range slices.Backward(s.Ledgers) {
 		if ledger.Entries > 0 {
-			end = wholeEntry(ledger.ID, ledger.Entries-1)
+			return wholeEntry(ledger.ID, ledger.Entries-1)
 		}
 	}
-	return start, end, nil
+	return none
 }
 
 // Backlog scales the broker's count of entries by the messages per entry since it loaded the topic.

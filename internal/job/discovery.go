@@ -67,6 +67,7 @@ func (t *term) discover(ctx context.Context) ([][]*cdc.Partition, error) {
 		err = t.journal.append(ctx, record{Done: starts, Opened: first, Gaps: gaps})
 	}
 	t.partitions.Store(&partitions)
+	t.admission.crowded.Store(len(groups) > crowd)
 	return groups, err
 }
 

@@ -61,6 +61,7 @@ func (o *ownership) term(stop context.Context, work func(*term, context.Context)
 
 	t := &term{ownership: o, id: rand.Text()[:16], stop: stop, drain: drain, abort: abort, memory: semaphore.NewWeighted(int64(o.BatchBytes))}
 	t.lanes.init()
+	t.admission.line = newGate()
 	err := work(t, ctx)
 	drain()
 	endWait := pulse.Wait(ctx)

@@ -44,6 +44,10 @@ type stream struct {
 	deadline       time.Time
 	timer          *time.Timer
 	reserved, free int
+	// grantedAt is when the batch got a grant of memory, until what is left of that is given back.
+	grantedAt time.Time
+	// lackedMemory is set if that has made the batch full.
+	lackedMemory bool
 	// heldAt is the count of messages at which the batch was due, or 0.
 	heldAt int
 	// to lacks the latest position, which is kept aside to spare a map write per message.
@@ -81,6 +85,9 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 	reading, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.stop, func() { s.poke(); time.AfterFunc(2*holdTime, cancel) })()
+	if err := s.admit(ctx); err != nil {
+		return nil, err
+	}
 	for woken, stopping := true, false; ; {
 		if stopping = stopping || woken && (s.stop.Err() != nil || s.recalled.Load()); stopping {
 			if s.taken == 0 || !s.hold(s.intake.decoder.Pending()) {
@@ -90,6 +97,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 			if reason := s.takeUpPartitions(ctx); reason != nil {
 				return reason, nil
 			}
+			s.settleGrant()
 			if err := s.cutIfDue(ctx); err != nil {
 				return nil, err
 			}
@@ -116,6 +124,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 				return nil, err
 			}
 		}
+		s.settleGrant()
 		if woken = len(s.wake) > 0; woken {
 			<-s.wake
 		}
@@ -163,13 +172,18 @@ func (s *stream) take(message *cdc.Message) (full bool) {
 	full = s.heldAt > 0 || s.limits.reachedBy(size) || len(s.intake.undecoded) > s.DeadLetters.ErrorLimit
 	if short := size.Bytes - s.free - s.reserved; short > 0 {
 		if s.memory.TryAcquire(int64(short + s.free)) {
-			s.reserved += short + s.free
-			s.watch.count(func(c *Status) { c.BatchBytes += int64(short + s.free) })
+			s.reserve(short + s.free)
 		} else {
-			full = true
+			full, s.lackedMemory = true, true
 		}
 	}
 	return full && !s.hold(size)
+}
+
+// reserve counts memory that has been acquired as the filling batch's.
+func (s *stream) reserve(bytes int) {
+	s.reserved += bytes
+	s.watch.count(func(c *Status) { c.BatchBytes += int64(bytes) })
 }
 
 func (s *stream) unreserve(bytes int) {
@@ -198,7 +212,10 @@ func (s *stream) cutIfDue(ctx context.Context) error {
 		return nil
 	}
 	s.noteCut(false)
-	return s.cut(ctx)
+	if err := s.cut(ctx); err != nil {
+		return err
+	}
+	return s.readmit(ctx)
 }
 
 func (s *stream) awaitCommit() error {
@@ -222,17 +239,23 @@ func (s *stream) beginWait() (end func()) {
 
 // cutFull is cut for a lane that has more to read.
 func (s *stream) cutFull(ctx context.Context) error {
+	endWait := func() {}
 	if s.committing != nil && len(s.committing) == 0 {
-		defer s.beginWait()()
+		endWait = s.beginWait()
 	} else {
 		s.noteCut(true)
 	}
-	return s.cut(ctx)
+	err := s.cut(ctx)
+	if endWait(); err != nil {
+		return err
+	}
+	return s.readmit(ctx)
 }
 
 // cut waits for the last commit, which is what pauses reading behind a slow sink, and starts the next.
 func (s *stream) cut(ctx context.Context) error {
 	s.timer.Stop()
+	s.endGrant()
 	if err := s.awaitCommit(); err != nil {
 		return err
 	}

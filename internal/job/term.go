@@ -57,6 +57,7 @@ type term struct {
 	backlogs sync.Map
 	// recoveries has the commits that the last owner left, by partition. It is complete before any lane starts.
 	recoveries map[string]*recovery
+	admission  admission
 	// waitingReaders counts the lanes that wait with their readers full.
 	waitingReaders atomic.Int64
 	// droppingRepeats holds the names of the tables with a source whose repeats are dropped.

@@ -267,6 +267,12 @@ func (r *reader) Acknowledge(ctx context.Context, upTo cdc.Positions) error {
 
 func (r *reader) Shed() { r.live.Shed() }
 
+// Behind reports whether there is more to read at once.
+func (r *reader) Behind() bool {
+	live, knows := r.live.(interface{ Behind() bool })
+	return len(r.waiting) > 0 || knows && live.Behind()
+}
+
 func (r *reader) Close() {
 	if r.passage != nil {
 		r.passage.cancel()

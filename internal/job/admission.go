@@ -1,0 +1,100 @@
+package job
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"sidereal/internal/pulse"
+)
+
+const (
+	// With more groups of partitions than a crowd, lanes are admitted to their backlogs a few at a time.
+	crowd = 32
+	// grants is how many of them the memory for batches would hold.
+	grants = 16
+	// admissionPatience bounds the wait of the first in line, and that of a grant for its first message.
+	admissionPatience = 2 * time.Second
+)
+
+// backlogged is a reader that can tell whether it has more to give at once. Only such a one waits for admission.
+type backlogged interface{ Behind() bool }
+
+// admission lines up the lanes that have a backlog, so that each in turn reads a large batch. All at once, they
+// would share the memory out into tiny batches, and subscribe again for each.
+type admission struct {
+	crowded atomic.Bool
+	waiting atomic.Int32
+	// line is held by the first in it, and guards stalled.
+	line gate
+	// stalled lets lanes pass without a grant. Tables that are stuck may hold the memory, and must hold up no other.
+	stalled bool
+}
+
+// admit waits until the stream's next batch has a grant of memory, or is to go without.
+func (s *stream) admit(ctx context.Context) error {
+	if _, knows := s.reader.(backlogged); !knows || !s.admission.crowded.Load() {
+		return nil
+	}
+	grant := s.BatchBytes / grants
+	if !s.memory.TryAcquire(int64(grant)) {
+		// A commit that ends without its consumers is not acknowledged, and so all of its messages would come again.
+		endWait := s.beginWait()
+		err := s.awaitCommit()
+		if endWait(); err != nil {
+			return err
+		}
+		if s.reader.Shed(); !s.queueFor(ctx, grant) {
+			return nil
+		}
+	}
+	s.reserve(grant)
+	s.grantedAt = time.Now()
+	time.AfterFunc(admissionPatience, s.poke)
+	return nil
+}
+
+func (s *stream) queueFor(ctx context.Context, grant int) (granted bool) {
+	a := &s.admission
+	a.waiting.Add(1)
+	defer a.waiting.Add(-1)
+	defer pulse.Wait(ctx)()
+	defer a.line.enter(ctx)()
+	if a.stalled {
+		a.stalled = !s.memory.TryAcquire(int64(grant))
+	} else {
+		patience, cancel := context.WithTimeout(s.stop, admissionPatience)
+		defer cancel()
+		a.stalled = s.memory.Acquire(patience, int64(grant)) != nil
+	}
+	return !a.stalled
+}
+
+// settleGrant gives back what is left of a grant once the reader has caught up. The batch is then due if others wait.
+func (s *stream) settleGrant() {
+	if s.grantedAt.IsZero() || s.reader.(backlogged).Behind() && (s.taken > 0 || time.Since(s.grantedAt) < admissionPatience) {
+		return
+	}
+	if s.endGrant(); s.taken > 0 && s.heldAt == 0 && s.admission.waiting.Load() > 0 {
+		s.deadline = time.Now()
+		s.poke()
+	}
+}
+
+func (s *stream) endGrant() {
+	if unused := s.reserved - s.intake.decoder.Pending().Bytes; !s.grantedAt.IsZero() && unused > 0 {
+		s.unreserve(unused)
+		s.reserved -= unused
+	}
+	s.grantedAt = time.Time{}
+}
+
+// readmit follows the cut of a batch after which the stream is to go on.
+func (s *stream) readmit(ctx context.Context) error {
+	reader, knows := s.reader.(backlogged)
+	if lacked := s.lackedMemory; knows && s.admission.crowded.Load() && (lacked || reader.Behind()) {
+		s.lackedMemory = false
+		return s.admit(ctx)
+	}
+	return nil
+}
