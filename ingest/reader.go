@@ -54,7 +54,7 @@ type pulsarReader struct {
 	idle    *time.Ticker
 	audits  *time.Ticker
 	message cdc.Message
-	// value is a copy. A decoder points into its last message, which would keep an idle topic's whole entry in memory.
+	// value is a copy of what may be the last message for long. A decoder points into that, and would keep an idle topic's whole entry in memory.
 	key, value []byte
 
 	mutex   sync.Mutex
@@ -259,13 +259,17 @@ func (r *pulsarReader) checkIdle(ctx context.Context, c *cursor) (err error) {
 
 func (r *pulsarReader) convert(ctx context.Context, c *cursor, received content) (*cdc.Message, error) {
 	payload := received.Payload()
-	if cap(r.value) > keptValueBytes && cap(r.value) > 4*len(payload) {
-		r.value = nil
+	if len(r.unread) == 0 {
+		if cap(r.value) > keptValueBytes && cap(r.value) > 4*len(payload) {
+			r.value = nil
+		}
+		r.value = append(r.value[:0], payload...)
+		payload = r.value
 	}
-	r.key, r.value = append(r.key[:0], received.Key()...), append(r.value[:0], payload...)
+	r.key = append(r.key[:0], received.Key()...)
 	m := &r.message
 	*m = cdc.Message{
-		Partition: c.partition, Position: c.taken, Key: r.key, Value: r.value, Properties: received.Properties(),
+		Partition: c.partition, Position: c.taken, Key: r.key, Value: slices.Clip(payload), Properties: received.Properties(),
 		PublishTime: received.PublishTime().UnixMilli(), EventTime: max(0, received.EventTime().UnixMilli()),
 	}
 	if r.source.Verbatim {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"sidereal/cdc"
 )
@@ -106,8 +107,9 @@ func OrNull(column arrow.Array, null string, value Appender) Appender {
 	if column.NullN() == 0 {
 		return value
 	}
+	valid, offset := column.NullBitmapBytes(), column.Data().Offset()
 	return func(dst []byte, row int) []byte {
-		if column.IsNull(row) {
+		if !bitutil.BitIsSet(valid, offset+row) {
 			return append(dst, null...)
 		}
 		return value(dst, row)

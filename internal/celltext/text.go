@@ -26,7 +26,7 @@ func Plain(t cdc.Type, column arrow.Array) Appender {
 		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, values.Value(row)) }
 	case cdc.TinyInt, cdc.SmallInt, cdc.Int, cdc.BigInt:
 		values := column.(*array.Int64).Values()
-		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, values[row], 10) }
+		return func(dst []byte, row int) []byte { return exactnum.AppendInt(dst, values[row]) }
 	case cdc.Float:
 		values := column.(*array.Float32).Values()
 		return func(dst []byte, row int) []byte { return exactnum.AppendFloat(dst, float64(values[row]), 32) }
@@ -44,7 +44,7 @@ func Plain(t cdc.Type, column arrow.Array) Appender {
 		return func(dst []byte, row int) []byte { return base64.StdEncoding.AppendEncode(dst, values.Value(row)) }
 	case cdc.Date:
 		values := column.(*array.Date32).Values()
-		return func(dst []byte, row int) []byte { return appendDate(dst, int64(values[row])*secondsPerDay) }
+		return func(dst []byte, row int) []byte { return appendDate(dst, int64(values[row])) }
 	case cdc.Time:
 		values := column.(*array.Int64).Values()
 		return func(dst []byte, row int) []byte { return appendClock(dst, values[row]) }
@@ -67,6 +67,16 @@ func appendDecimal(dst []byte, n decimal128.Num, scale int) []byte {
 	if n.HighBits() != 0 {
 		return exactnum.AppendScaled(dst, n.BigInt().Append(nil, 10), scale)
 	}
-	var digits [20]byte
-	return exactnum.AppendScaled(dst, strconv.AppendUint(digits[:0], n.LowBits(), 10), scale)
+	start := len(dst)
+	if dst = exactnum.AppendUint(dst, n.LowBits()); scale == 0 {
+		return dst
+	} else if len(dst)-start <= scale {
+		var digits [20]byte
+		return exactnum.AppendScaled(dst[:start], append(digits[:0], dst[start:]...), scale)
+	}
+	dst = append(dst, '.')
+	for i := len(dst) - 1; i >= len(dst)-scale; i-- { // too few bytes for a call of copy to pay
+		dst[i], dst[i-1] = dst[i-1], dst[i]
+	}
+	return dst
 }

@@ -1,6 +1,7 @@
 package celltext
 
 import (
+	"encoding/binary"
 	"strconv"
 	"time"
 )
@@ -11,13 +12,21 @@ const (
 	microsPerDay    = secondsPerDay * microsPerSecond
 )
 
-func appendPair(dst []byte, n uint64) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
+// pairs has the two digits of each number below 100, the first in the low byte.
+var pairs = func() (all [100]uint16) {
+	for n := range all {
+		all[n] = uint16('0'+n/10) | uint16('0'+n%10)<<8
+	}
+	return all
+}()
 
-func appendDate(dst []byte, unixSeconds int64) []byte {
-	year, month, day := time.Unix(unixSeconds, 0).UTC().Date()
-	dst = appendPair(appendPair(dst, uint64(year/100)), uint64(year%100))
-	dst = appendPair(append(dst, '-'), uint64(month))
-	return appendPair(append(dst, '-'), uint64(day))
+func pair(n uint64) uint64 { return uint64(pairs[n]) }
+
+// appendDate takes days since 1970, of the years 0 to 9999.
+func appendDate(dst []byte, days int64) []byte {
+	year, month, day := time.Unix(days*secondsPerDay, 0).UTC().Date()
+	dst = binary.LittleEndian.AppendUint64(dst, pair(uint64(year)/100%100)|pair(uint64(year)%100)<<16|'-'<<32|pair(uint64(month))<<40|'-'<<56)
+	return binary.LittleEndian.AppendUint16(dst, pairs[day])
 }
 
 // appendClock writes [-]HH:MM:SS.ffffff, with as many hour digits as it takes.
@@ -27,14 +36,13 @@ func appendClock(dst []byte, signedMicros int64) []byte {
 		dst, micros = append(dst, '-'), -micros
 	}
 	seconds, fraction := micros/microsPerSecond, micros%microsPerSecond
-	if hours := seconds / 3600; hours < 100 {
-		dst = appendPair(dst, hours)
-	} else {
-		dst = strconv.AppendUint(dst, hours, 10)
+	hours := seconds / 3600
+	if hours >= 100 {
+		dst = strconv.AppendUint(dst, hours/100, 10)
 	}
-	dst = appendPair(append(dst, ':'), seconds/60%60)
-	dst = appendPair(append(dst, ':'), seconds%60)
-	return appendPair(appendPair(appendPair(append(dst, '.'), fraction/10_000), fraction/100%100), fraction%100)
+	dst = binary.LittleEndian.AppendUint64(dst, pair(hours%100)|':'<<16|pair(seconds/60%60)<<24|':'<<40|pair(seconds%60)<<48)
+	dst = binary.LittleEndian.AppendUint32(append(dst, '.'), uint32(pair(fraction/10_000)|pair(fraction/100%100)<<16))
+	return binary.LittleEndian.AppendUint16(dst, pairs[fraction%100])
 }
 
 func appendTimestamp(dst []byte, micros int64) []byte {
@@ -42,5 +50,5 @@ func appendTimestamp(dst []byte, micros int64) []byte {
 	if ofDay < 0 {
 		days, ofDay = days-1, ofDay+microsPerDay
 	}
-	return appendClock(append(appendDate(dst, days*secondsPerDay), ' '), ofDay)
+	return appendClock(append(appendDate(dst, days), ' '), ofDay)
 }

@@ -182,16 +182,3 @@ func AppendScaled(dst, digits []byte, scale int) []byte {
 	}
 	return append(dst, digits...)
 }
-
-// AppendFloat writes the shortest text that reads back as the same float of so many bits.
-func AppendFloat(dst []byte, f float64, bits int) []byte {
-	switch size := math.Abs(f); {
-	case math.IsInf(f, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(dst, "-Infinity"...)
-	case size != 0 && (size < 1e-6 || size >= 1e15):
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, bits)
-}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 
+	"sidereal/internal/exactnum"
 	"sidereal/internal/secret"
 )
 
@@ -98,7 +99,7 @@ func (r *datumReader) value(out []byte, n *node, depth int) ([]byte, error) {
 		if n.kind == intKind && number != int64(int32(number)) {
 			return out, fmt.Errorf("%d is too large for an int", secret.Value(number))
 		}
-		return strconv.AppendInt(out, number, 10), err
+		return exactnum.AppendInt(out, number), err
 	case floatKind:
 		data, err := r.take(4)
 		if err != nil {
@@ -201,6 +202,11 @@ func (r *datumReader) block() (count int64, end int, err error) {
 }
 
 func (r *datumReader) long() (int64, error) {
+	if r.at < len(r.in) && r.in[r.at] < 0x80 { // as most lengths, and all choices of a union
+		small := int64(r.in[r.at])
+		r.at++
+		return small>>1 ^ -(small & 1), nil
+	}
 	var zigzag uint64
 	for shift := uint(0); r.at < len(r.in); shift += 7 {
 		b := r.in[r.at]

@@ -4,7 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
-	"strconv"
+
+	"sidereal/internal/exactnum"
 )
 
 // appendString escapes only what JSON requires. Bytes that are not UTF-8 stay as they are, for the
@@ -56,7 +57,7 @@ func appendBase64(out, data []byte) []byte {
 // appendFloat writes the shortest JSON that reads back as the same number of 32 or 64 bits. What JSON
 // has no number for is a string, as Kafka Connect writes it.
 func appendFloat(out []byte, f float64, bits int) []byte {
-	switch size := math.Abs(f); {
+	switch {
 	case math.IsNaN(f):
 		return append(out, `"NaN"`...)
 	case math.IsInf(f, 1):
@@ -65,8 +66,6 @@ func appendFloat(out []byte, f float64, bits int) []byte {
 		return append(out, `"-Infinity"`...)
 	case f == 0 && math.Signbit(f):
 		return append(out, "-0.0"...) // -0 is an integer, which has no sign
-	case f != 0 && (size < 1e-6 || size >= 1e15):
-		return strconv.AppendFloat(out, f, 'e', -1, bits)
 	}
-	return strconv.AppendFloat(out, f, 'f', -1, bits)
+	return exactnum.AppendFloat(out, f, bits)
 }

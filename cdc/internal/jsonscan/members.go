@@ -11,7 +11,7 @@ import (
 // Members picks the members with some names out of objects.
 type Members struct {
 	scanner Scanner
-	layout  Layout[int]
+	stencil Stencil[int]
 	into    []*[]byte
 }
 
@@ -21,7 +21,7 @@ func (m *Members) Pick(members map[string]*[]byte) {
 	for name, into := range members {
 		names, m.into = append(names, name), append(m.into, into)
 	}
-	m.layout.Resolve = func(name string) (int, error) { return slices.Index(names, name), nil }
+	m.stencil.Layout.Resolve = func(name string) (int, error) { return slices.Index(names, name), nil }
 }
 
 // Read validates an object, and stores the members that were picked.
@@ -31,15 +31,12 @@ func (m *Members) Read(object []byte) error {
 	}
 	s := &m.scanner
 	s.Reset(object)
-	for n := 0; ; n++ {
-		i, ok := m.layout.Next(s, n)
-		if !ok {
-			return s.End()
-		}
-		if token := s.Value(); i >= 0 && token != nil && token[0] != 'n' {
-			*m.into[i] = token
+	for _, found := range m.stencil.Read(s) {
+		if found.Meaning >= 0 && found.Token != nil && found.Token[0] != 'n' {
+			*m.into[found.Meaning] = found.Token
 		}
 	}
+	return s.End()
 }
 
 // Items appends the text of each of an array's items.

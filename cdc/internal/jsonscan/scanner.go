@@ -92,11 +92,10 @@ func (s *Scanner) Value() []byte {
 			length = plainStringLength(rest)
 		case '0' <= c && c <= '9' || c == '-':
 			length = plainNumberLength(rest)
-		case len(rest) < 5:
-		case string(rest[:4]) == "null", string(rest[:4]) == "true":
-			length = 4
-		case string(rest[:5]) == "false":
-			length = 5
+		case c == '{' || c == '[':
+			length = plainNestedLength(rest, plainDepth)
+		default:
+			length = wordLength(rest)
 		}
 	}
 	if length == 0 {
@@ -125,11 +124,67 @@ const (
 	highBits = 0x8080808080808080
 )
 
-// plainStringLength measures a string, eight bytes at a time. It returns 0 for one that has a \u escape
-// or a fault, or ends too near the end of the text.
+// wordLength measures null, true or false, unless it ends the text; else it returns 0.
+func wordLength(text []byte) int {
+	switch {
+	case len(text) < 5:
+	case string(text[:4]) == "null", string(text[:4]) == "true":
+		return 4
+	case string(text[:5]) == "false":
+		return 5
+	}
+	return 0
+}
+
+// plainDepth is how deep the objects and arrays may nest that are not left to jx.
+const plainDepth = 4
+
+// plainNestedLength measures an object or array of plain values that has no white space; else it returns 0.
+func plainNestedLength(text []byte, depth int) int {
+	isObject, closer := text[0] == '{', text[0]+('}'-'{') // the brackets are as far apart
+	if len(text) > 1 && text[1] == closer {
+		return 2
+	}
+	for at := 1; at < len(text); at++ {
+		length := 0
+		if isObject {
+			if text[at] == '"' {
+				length = plainStringLength(text[at:])
+			}
+			if at += length + 1; length == 0 || at >= len(text) || text[at-1] != ':' {
+				return 0
+			}
+		}
+		switch rest, c := text[at:], text[at]; {
+		case c == '"':
+			length = plainStringLength(rest)
+		case '0' <= c && c <= '9' || c == '-':
+			length = plainNumberLength(rest)
+		case (c == '{' || c == '[') && depth > 1:
+			length = plainNestedLength(rest, depth-1)
+		default:
+			length = wordLength(rest)
+		}
+		if at += length; length == 0 || at == len(text) || text[at] != ',' && text[at] != closer {
+			return 0
+		} else if text[at] == closer {
+			return at + 1
+		}
+	}
+	return 0
+}
+
+// plainStringLength measures a string, eight bytes at a time. It returns 0 for one that has a \u escape or a fault.
 func plainStringLength(text []byte) int {
-	for i := 1; i+8 <= len(text); {
-		word := binary.LittleEndian.Uint64(text[i:])
+	for i := 1; i < len(text); {
+		var word uint64
+		if i+8 <= len(text) {
+			word = binary.LittleEndian.Uint64(text[i:])
+		} else if len(text) >= 8 { // the zeros that come in are flagged
+			word = binary.LittleEndian.Uint64(text[len(text)-8:]) >> (8 * (i + 8 - len(text)) & 63)
+		} else {
+			return 0
+		}
 		quote, backslash := word^ones*'"', word^ones*'\\'
 		// The lowest byte that is flagged is a quote, a backslash or a control character.
 		special := ((quote - ones) | (backslash - ones) | (word - ones*' ')) &^ word & highBits
@@ -137,8 +192,9 @@ func plainStringLength(text []byte) int {
 			i += 8
 			continue
 		}
-		i += bits.TrailingZeros64(special) / 8
-		if text[i] == '"' {
+		if i += bits.TrailingZeros64(special) / 8; i == len(text) {
+			return 0
+		} else if text[i] == '"' {
 			return i + 1
 		}
 		if text[i] != '\\' || i+1 == len(text) {
@@ -154,7 +210,7 @@ func plainStringLength(text []byte) int {
 	return 0
 }
 
-// plainNumberLength measures a number that has no exponent, and that a comma or brace follows; else it returns 0.
+// plainNumberLength measures a number that has no exponent, and that a comma, brace or bracket follows; else it returns 0.
 func plainNumberLength(text []byte) int {
 	first := 0
 	if text[0] == '-' {
@@ -169,7 +225,7 @@ func plainNumberLength(text []byte) int {
 			return 0
 		}
 	}
-	if end < len(text) && (text[end] == ',' || text[end] == '}') {
+	if end < len(text) && (text[end] == ',' || text[end] == '}' || text[end] == ']') {
 		return end
 	}
 	return 0

@@ -51,6 +51,7 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 	samples := []string{
 		`{"id":1,"name":"a plain string that is longer than a word","n":-0.50,"ok":true,"no":false,"none":null,"last":10}`,
 		`{"id":0,"name":"quote \" backslash \\ slash \/ tab \t é 🔭 \u00e9","n":1e3,"ok":[1,{"a":"}"}],"no":{},"none":""}`,
+		`{"data":[{"id":"7","n":-1.5,"t":[true,null,0],"e":[],"o":{}},{"":"\\"}],"deep":[[[[[1]]]]],"keys":["id"]}`,
 		" { \"id\" : 12 ,\n\t\"na\\u006de\":  \"x\" , \"\":-1 } ", `{}`, `{"` + strings.Repeat("long", maxLead) + `":1,"id":2}`,
 	}
 	const alphabet = "{}[]\",:\\ \n\x00\x1f\x7f!#-+.0019eEtfnu/"

@@ -88,11 +88,7 @@ func (d *numberDecoder) decodeUnscaled(token []byte, scale int) error {
 	var buffer [20]byte
 	var digits []byte
 	if len(unscaled) <= 8 {
-		small := int64(int8(unscaled[0]))
-		for _, b := range unscaled[1:] {
-			small = small<<8 | int64(b)
-		}
-		digits = strconv.AppendInt(buffer[:0], small, 10)
+		digits = strconv.AppendInt(buffer[:0], signed(unscaled), 10)
 	} else {
 		wide := new(big.Int).SetBytes(unscaled)
 		if unscaled[0] >= 0x80 {
@@ -103,6 +99,24 @@ func (d *numberDecoder) decodeUnscaled(token []byte, scale int) error {
 	d.number.Parse(digits)
 	d.number.Exponent = -scale
 	return nil
+}
+
+// smallUnscaled reads a string of base64 that holds from one to seven bytes.
+func (d *numberDecoder) smallUnscaled(token []byte) (int64, bool) {
+	unscaled, err := d.binary.decode(token, cdc.Base64)
+	if err != nil || len(unscaled) == 0 || len(unscaled) > 7 {
+		return 0, false
+	}
+	return signed(unscaled), true
+}
+
+// signed reads from one to eight bytes of two's complement, the highest first.
+func signed(bytes []byte) int64 {
+	n := int64(int8(bytes[0]))
+	for _, b := range bytes[1:] {
+		n = n<<8 | int64(b)
+	}
+	return n
 }
 
 func integerReader(wire Wire, target cdc.Type) Reader {
@@ -134,6 +148,12 @@ func decimalReader(wire Wire, target cdc.Type) Reader {
 		if n, scale, ok := shortFraction(text); ok && scale <= target.Scale {
 			if zeros := target.Scale - scale; zeros <= smallDigits-8 && n < powersOfTen[min(max(target.Precision-zeros, 0), 8)] {
 				column.Append128(0, uint64(n*powersOfTen[zeros]))
+				return nil
+			}
+		}
+		if decoder.wire.Encoding == cdc.Base64 && decoder.wire.Digits == target.Scale && token[0] == '"' {
+			if n, ok := decoder.smallUnscaled(token); ok && max(n, -n) < powersOfTen[min(target.Precision, smallDigits)] {
+				column.Append128(uint64(n>>63), uint64(n))
 				return nil
 			}
 		}

@@ -2,6 +2,7 @@ package jsonvalue
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"unicode/utf8"
@@ -61,6 +62,21 @@ func (u *Unquoter) utf8Text(token []byte) ([]byte, error) {
 	return text, err
 }
 
+// isPlainASCII reports whether a short text has no backslash and no byte above 127. For others it may say no.
+func isPlainASCII(text []byte) bool {
+	const short = 32
+	if len(text) > short || cap(text) < short {
+		return false
+	}
+	for i := 0; i < len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:i+8]) << (8 * max(0, i+8-len(text)) & 63)
+		if backslash := word ^ ones*'\\'; (word|(backslash-ones)&^backslash)&highBits != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // textReader reads String and JSON columns. A value of another known type is spelled as package celltext
 // spells it, and one that its own type cannot hold stays as it is written.
 func textReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, error) {
@@ -79,6 +95,10 @@ func textReader(wire Wire, target cdc.Type, policy cdc.ValuePolicy) (Reader, err
 	}
 	var unquoter Unquoter
 	return func(token []byte, column *rows.Vector) error {
+		if token[0] == '"' && isPlainASCII(token[1:len(token)-1]) {
+			column.AppendBytes(token[1 : len(token)-1])
+			return nil
+		}
 		text, err := unquoter.utf8Text(token)
 		if err == nil {
 			column.AppendBytes(text)
