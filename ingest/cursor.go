@@ -38,6 +38,7 @@ type cursor struct {
 	discards discards
 	// audited is seen as of the last audit, and cleared the subscription's position that one has found in order.
 	audited, cleared cdc.Position
+	auditsToSkip     int
 	// lossAccepted is set when dropped messages have just been passed over.
 	lossAccepted  bool
 	queue         queueSizer
@@ -118,13 +119,16 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 	options.Type, options.SubscriptionInitialPosition = pulsar.Exclusive, pulsar.SubscriptionPositionEarliest
 	options.AckWithResponse, options.AckGroupingOptions = true, &pulsar.AckGroupingOptions{}
 	options.ExpireTimeOfIncompleteChunk = chunkExpiry
-	options.BackOffPolicyFunc = newPromptBackoff
+	connection := &link{}
+	options.BackOffPolicyFunc = connection.reconnecting
 	options.AutoDiscoveryPeriod = math.MaxInt64 / 2 // a partition has no partitions
 	c.source.guard.consumers.Store(consumerName{options.Topic, options.SubscriptionName}, &c.discards)
 	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) { return c.source.client.Subscribe(options) })
 	if err != nil {
 		return classify(err)
 	}
+	connection.since.CompareAndSwap(0, time.Now().UnixNano())
+	c.source.steady.links.Store(c.partition.Name, connection)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	// The holds stay, as a commit may be acknowledged before this consumer has come to them.
@@ -141,6 +145,7 @@ func (c *cursor) close() {
 	consumer := c.consumer
 	c.mutex.Unlock()
 	if consumer != nil {
+		c.source.steady.links.Delete(c.partition.Name)
 		within(closeTimeout, consumer.Close)
 	}
 }

@@ -143,6 +143,9 @@ func (c *cursor) audit(ctx context.Context) error {
 		c.audited = c.seen
 		return nil
 	}
+	if c.source.readers.Load() > crowd && c.skipsAudit() {
+		return nil
+	}
 	storage, acknowledged, err := c.look(ctx)
 	if err == nil && acknowledged != c.cleared {
 		if err = c.checkAcknowledged(ctx, storage, acknowledged); err == nil {

@@ -74,6 +74,7 @@ type pulsarSource struct {
 	// subscribing has a place per consumer that is being opened. All at once, they would fetch faster than
 	// their readers can take or shed.
 	subscribing *semaphore.Weighted
+	steady      steadiness
 	warnings    warnings
 	letters     letterProducer
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,24 +18,34 @@ import (
 
 // listTopics returns the named topics, then those that the pattern matches. The broker leaves out its own.
 func listTopics(ctx context.Context, admin *admin, config *PulsarConfig) ([]string, error) {
-	topics := slices.Clone(config.Topics)
+	topics, _, err := listAndCount(ctx, admin, config)
+	return topics, err
+}
+
+// listAndCount is listTopics, and under a pattern, also counts the partitions that each topic has in the namespace's list.
+func listAndCount(ctx context.Context, admin *admin, config *PulsarConfig) (topics []string, listed map[string]int, err error) {
+	topics = slices.Clone(config.Topics)
 	if config.Pattern == nil {
-		return topics, nil
+		return topics, nil, nil
 	}
 	var all []string
 	if err := admin.get(ctx, "persistent/"+topicName(config.Namespace), &all); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	slices.Sort(all)
+	listed = map[string]int{}
 	for _, partition := range all {
 		topic := cdc.TopicOf(partition)
+		if listed[topic]++; listed[topic] > 1 {
+			continue
+		}
 		name := strings.TrimPrefix(topic, topicScheme+config.Namespace+"/")
 		isOurs := ownTopicName.MatchString(name) || topic == config.LetterTopic
-		if config.Pattern.MatchString(name) && !isOurs && !slices.Contains(topics, topic) {
+		if config.Pattern.MatchString(name) && !isOurs && !slices.Contains(config.Topics, topic) {
 			topics = append(topics, topic)
 		}
 	}
-	return topics, nil
+	return topics, listed, nil
 }
 
 // partitionsOf returns a topic's partitions, without their identities.
@@ -65,7 +76,7 @@ func (s *partitionStats) identity() string { return strconv.FormatInt(s.TopicCre
 
 // Discover goes on after a refusal, so that the job hears of every topic that is not what it was.
 func (s *pulsarSource) Discover(ctx context.Context, job cdc.Subscriber) ([][]*cdc.Partition, error) {
-	topics, err := listTopics(ctx, s.admin, &s.PulsarConfig)
+	topics, listed, err := listAndCount(ctx, s.admin, &s.PulsarConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -73,27 +84,45 @@ func (s *pulsarSource) Discover(ctx context.Context, job cdc.Subscriber) ([][]*c
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(parallelCalls)
 	for i, topic := range topics {
-		calls.Go(func() error {
-			partitions, err := s.admin.partitionsOf(ctx, topic)
-			if err != nil {
-				return err
-			}
-			if groups[i], err = job.Share(ctx, partitions); err != nil || len(groups[i]) == 0 {
-				return err
-			}
-			for _, partition := range groups[i] {
-				if err := s.subscribe(ctx, partition, job.ID(), job); fault.IsSetup(err) {
-					refusals[i] = cmp.Or(refusals[i], err)
-				} else if err != nil {
+		calls.Go(func() (err error) {
+			if last := s.steady.recall(topic, listed[topic]); last != nil && len(topics) > crowd && s.Lease == 0 {
+				if groups[i], err = job.Share(ctx, slices.Clone(last.partitions)); err != nil || s.steady.vouchesFor(last, groups[i]) {
 					return err
 				}
 			}
-			s.warnOfDroppingPolicies(ctx, topic)
-			return nil
+			groups[i], refusals[i], err = s.discoverTopic(ctx, job, topic, listed[topic])
+			return err
 		})
 	}
 	err = calls.Wait()
 	return slices.DeleteFunc(groups, func(group []*cdc.Partition) bool { return len(group) == 0 }), cmp.Or(cmp.Or(refusals...), err)
+}
+
+// discoverTopic returns the partitions of a topic that the job reads, and what is wrong with the first that it refuses.
+func (s *pulsarSource) discoverTopic(ctx context.Context, job cdc.Subscriber, topic string, listed int) (ours []*cdc.Partition, refusal, err error) {
+	found := look{listed: listed, began: time.Now()}
+	defer func() {
+		if refusal == nil && err == nil {
+			s.steady.remember(topic, found)
+		} else {
+			s.steady.looks.Delete(topic)
+		}
+	}()
+	if found.partitions, err = s.admin.partitionsOf(ctx, topic); err != nil {
+		return nil, nil, err
+	}
+	if ours, err = job.Share(ctx, slices.Clone(found.partitions)); err != nil || len(ours) == 0 {
+		return ours, nil, err
+	}
+	for _, partition := range ours {
+		if err := s.subscribe(ctx, partition, job.ID(), job); fault.IsSetup(err) {
+			refusal = cmp.Or(refusal, err)
+		} else if err != nil {
+			return ours, refusal, err
+		}
+	}
+	s.warnOfDroppingPolicies(ctx, topic)
+	return ours, refusal, nil
 }
 
 // Ledger is a segment of a partition that Pulsar holds.

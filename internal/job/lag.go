@@ -15,6 +15,8 @@ const (
 	// backlogInterval is the least time between two looks at a topic's backlog. backlogPace keeps those of many
 	// topics from burdening the broker.
 	backlogInterval, backlogPace = 2 * time.Second, 50 * time.Millisecond
+	// restTime is the longest that a topic goes without such a look.
+	restTime = 10 * time.Minute
 	// delayLifetime is how long a connector's delay is taken to stay the same.
 	delayLifetime = time.Minute
 )
@@ -36,6 +38,9 @@ func (t *term) measureBacklogs() {
 		var sum *backlog
 		failed := false
 		for i, partition := range *partitions { // a topic's are next to each other
+			if sum == nil && t.rests(partition.Topic) {
+				continue
+			}
 			if sum == nil {
 				sum, failed = &backlog{measured: time.Now()}, false
 			}
@@ -56,11 +61,23 @@ func (t *term) measureBacklogs() {
 	}
 }
 
+// rests reports whether a topic of a crowd is not worth a look: it had no backlog lately, and its lane waits for a message.
+func (t *term) rests(topic string) bool {
+	last, measured := t.backlogs.Load(topic)
+	if !measured || !t.admission.crowded.Load() || last.(*backlog).Messages > 0 || time.Since(last.(*backlog).measured) > restTime {
+		return false
+	}
+	l := t.lanes.readerOf(topic)
+	return l != nil && l.progress.listening.Load() && l.progress.committing.Load() == 0
+}
+
 // progress has the times, in Unix milliseconds, from which a lane's lag is told.
 type progress struct {
 	// filling and committing are those of each batch's oldest change, and 0 while there is no such batch.
 	filling, committing atomic.Int64
 	acknowledged        atomic.Int64
+	// listening is set while the lane waits for a batch's first message.
+	listening atomic.Bool
 	// delay is how long after its commit in the source the message of the time delayAt was published. It stands
 	// in for that of messages which are not decoded yet.
 	delay, delayAt atomic.Int64

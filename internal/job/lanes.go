@@ -74,6 +74,16 @@ func (s *laneSet) readers() (byGroup, byTable map[string]*lane) {
 	return byGroup, byTable
 }
 
+// readerOf returns the lane that now reads a group, or nil.
+func (s *laneSet) readerOf(group string) *lane {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if l := s.byGroup[group]; l != nil {
+		return l.successor()
+	}
+	return nil
+}
+
 // partitionsFrom returns a lane's partitions from the given one on. They are only ever added to.
 func (s *laneSet) partitionsFrom(l *lane, first int) []*cdc.Partition {
 	s.mutex.Lock()

@@ -102,7 +102,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 				return nil, err
 			}
 		}
-		message, reason := s.reader.Next(reading, s.wake)
+		message, reason := s.next(reading)
 		if reason == io.EOF { //nolint:errorlint // a connection's error may wrap it
 			return nil, nil
 		}
@@ -129,6 +129,15 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 			<-s.wake
 		}
 	}
+}
+
+func (s *stream) next(ctx context.Context) (*cdc.Message, error) {
+	if s.taken > 0 {
+		return s.reader.Next(ctx, s.wake)
+	}
+	s.progress.listening.Store(true)
+	defer s.progress.listening.Store(false)
+	return s.reader.Next(ctx, s.wake)
 }
 
 func (s *stream) takeUpPartitions(ctx context.Context) error {

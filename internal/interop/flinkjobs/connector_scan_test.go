@@ -4,7 +4,9 @@ package flinkjobs
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -44,7 +46,13 @@ func newScanRig(t *testing.T) *scanRig {
 	for id := range scannedRows {
 		fmt.Fprintf(&body, `%s,"visits":%s}`, strings.TrimSuffix(specimenRow{id: id}.json(), "}"), visitSpecimens[id%len(visitSpecimens)])
 	}
-	db.Load(body.String(), "format: json", "strict_mode: true").Want("Status=Success")
+	// The specimens have their documents as text, which a load would store as JSON strings. The connector's sink quotes those again.
+	documents := regexp.MustCompile(`"doc":"(?:[^"\\]|\\.)*"`).ReplaceAllStringFunc(body.String(), func(member string) string {
+		document, err := strconv.Unquote(strings.TrimPrefix(member, `"doc":`))
+		r.must(err)
+		return `"doc":` + document
+	})
+	db.Load(documents, "format: json", "strict_mode: true").Want("Status=Success")
 	return r
 }
 
