@@ -49,6 +49,7 @@ type pulsarReader struct {
 	// reopen has the cursors that are to get a new consumer before the next message, with the size of its queue.
 	reopen []reopening
 	// paused fires when nothing has been received for long because nothing was asked for. See chunkExpiry.
+	// It does not run while there is no consumer, as for a lane that waits for its turn.
 	paused *time.Timer
 	// idle runs once there is a bounded range or a discarded entry.
 	idle    *time.Ticker
@@ -81,6 +82,7 @@ func (s *pulsarSource) NewReader() cdc.Reader {
 		r.closeConsumers()
 		closeWatcher{r.failures}.report(errors.New("reading was paused for long, so the consumers were closed"))
 	})
+	r.paused.Stop()
 	return r
 }
 
@@ -106,7 +108,9 @@ func (r *pulsarReader) startIdleChecks() {
 
 // open gives a cursor a new consumer, which delivers from the last acknowledgement on. A size of 0 leaves that to the cursor.
 func (r *pulsarReader) open(ctx context.Context, c *cursor, queueSize int) error {
-	delete(r.consumers, c.consumer)
+	if delete(r.consumers, c.consumer); len(r.consumers) == 0 {
+		r.paused.Reset(chunkPatience)
+	}
 	if err := c.open(ctx, pulsar.ConsumerOptions{
 		MessageChannel:    r.messages,
 		ReceiverQueueSize: queueSize,
@@ -347,8 +351,11 @@ func (r *pulsarReader) Shed() {
 		delete(r.consumers, consumer)
 		r.reopen = append(slices.DeleteFunc(r.reopen, func(o reopening) bool { return o.cursor == c }), reopening{cursor: c})
 	}
-	for len(r.messages) > 0 && len(r.consumers) == 0 {
-		<-r.messages
+	if len(r.consumers) == 0 {
+		r.paused.Stop()
+		for len(r.messages) > 0 {
+			<-r.messages
+		}
 	}
 	clear(r.received[:])
 	r.unread, r.due = nil, nil

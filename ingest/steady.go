@@ -66,7 +66,8 @@ func (s *steadiness) recall(topic string, listed int) *look {
 		return nil
 	}
 	l := last.(*look)
-	if l.listed != listed || listed == 0 && l.partitions[0].Number >= 0 || time.Now().After(l.due) {
+	// The list may show new partitions before the topic's metadata does.
+	if l.listed != listed || listed > len(l.partitions) || listed == 0 && l.partitions[0].Number >= 0 || time.Now().After(l.due) {
 		return nil
 	}
 	return l

@@ -43,6 +43,9 @@ func TestATopicIsSteadyOnlyWhileItsConsumerStaysConnected(t *testing.T) {
 		want("after a look that follows", true)
 		time.Sleep(steadyInterval)
 		want("much later", false)
+		if s.remember("t", look{partitions: partitions, listed: 2, began: time.Now()}); s.recall("t", 2) != nil {
+			t.Error("a look that has missed a listed partition is recalled")
+		}
 	})
 }
 

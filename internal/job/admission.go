@@ -33,7 +33,7 @@ type admission struct {
 
 // admit waits until the stream's next batch has a grant of memory, or is to go without.
 func (s *stream) admit(ctx context.Context) error {
-	if _, knows := s.reader.(backlogged); !knows || !s.admission.crowded.Load() {
+	if _, knows := s.reader.(backlogged); !knows || !s.admission.crowded.Load() || s.isRecalled() {
 		return nil
 	}
 	grant := s.BatchBytes / grants

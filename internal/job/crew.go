@@ -31,12 +31,18 @@ func (s *stream) noteCut(full bool) {
 	if !full && s.taken < busyMessages || s.published == 0 || time.Since(time.UnixMilli(s.published)) < behindAge {
 		return
 	}
-	if s.crew != nil {
+	switch {
+	case s.pace.slowed(), s.admission.waiting.Load() > 0: // the sink wants fewer loads, or there is no memory for more
+	case s.hadCrew && !s.hasCut: // a first batch waits for no commit, so behind a slow sink, crew would follow crew
+	case s.crew != nil:
 		s.crew.lease.Reset(crewTime)
-	} else if min(s.Parallelism, s.reading) > 1 && !s.repeating && s.spreading.CompareAndSwap(nil, s.lane) {
+	case min(s.Parallelism, s.reading) > 1 && !s.repeating && s.spreading.CompareAndSwap(nil, s.lane):
 		s.recall()
 	}
 }
+
+// isRecalled lets a stream that repeats go on to its end, so that all before the bad message is committed.
+func (s *stream) isRecalled() bool { return s.recalled.Load() && !s.repeating }
 
 // recall has a lane commit what it has, and end its stream.
 func (l *lane) recall() {
@@ -52,11 +58,11 @@ func (l *lane) spread(ctx context.Context) (again bool, err error) {
 		member := &c.lanes[i%len(c.lanes)]
 		if *member == nil {
 			*member = l.newLane(l.name)
-			(*member).crew = c
+			(*member).crew, (*member).pace = c, l.pace
 		}
 		(*member).partitions = append((*member).partitions, partition)
 	}
-	l.reading, c.lease = len(partitions), time.AfterFunc(crewTime, c.recall)
+	l.reading, l.hadCrew, c.lease = len(partitions), true, time.AfterFunc(crewTime, c.recall)
 	defer c.lease.Stop()
 	l.relief.Store(c)
 	defer l.relief.Store(nil)

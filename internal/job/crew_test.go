@@ -1,15 +1,20 @@
 package job
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"sidereal/cdc"
+	"sidereal/internal/fault"
 )
 
 // laggard is a cluster whose messages take long to decode. Those of its backlog are old, and later ones new.
@@ -98,4 +103,99 @@ func TestABadMessageStopsAWholeCrew(t *testing.T) {
 		c.deliver = slowly
 		c.verify(t, 0, "once it is mended")
 	})
+}
+
+// fussySink sees each batch first, and may refuse it.
+type fussySink struct {
+	cdc.Sink
+	look func(*cdc.Changes) error
+}
+
+func (s fussySink) Prepare(ctx context.Context, batch *cdc.Batch) ([]cdc.Token, error) {
+	if err := s.look(batch.Tables[0]); err != nil {
+		return nil, err
+	}
+	return s.Sink.Prepare(ctx, batch)
+}
+
+func TestARecalledLaneCommitsAllBeforeARefusedRow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newLaggard(1, 5)
+		j, bad := c.newJob(cdc.Shard{}, func() {}), place{c.partitions[3].Name, cdc.Position{Entry: 35}}
+		j.Sink = fussySink{j.Sink, func(changes *cdc.Changes) error {
+			row := slices.IndexFunc(changes.Origins, func(o cdc.Origin) bool { return placeOf(&o) == bad })
+			if row < 0 {
+				return nil
+			}
+			time.Sleep(2 * crewTime)
+			return changes.Blame(row, "id", errors.New("the sink refuses it"))
+		}}
+		fails(t, j.Run(t.Context()), "the sink refuses it")
+		equal(t, "rows before the bad message", 34, len(c.applied[bad.Partition]))
+	})
+}
+
+// crews runs a job for a while, and counts the crews that it has.
+func crews(t *testing.T, j *Job, lifetime time.Duration) int {
+	ctx, stop := context.WithTimeout(t.Context(), lifetime)
+	defer stop()
+	var log bytes.Buffer
+	j.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	must(t, j.Run(ctx))
+	return strings.Count(log.String(), "side by side")
+}
+
+func TestCrewDoesNotFollowCrewBehindASlowSink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newLaggard(1, 3).newJob(cdc.Shard{}, func() {})
+		j.Sink = fussySink{j.Sink, func(*cdc.Changes) error { time.Sleep(3 * time.Second); return nil }}
+		equal(t, "crews", 1, crews(t, j, 2*time.Minute))
+	})
+}
+
+func TestACrewsOverloadSlowsItsLead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newLaggard(1, 3).newJob(cdc.Shard{}, func() {})
+		var loads atomic.Int32
+		var lead *lane
+		j.Sink = fussySink{j.Sink, func(*cdc.Changes) error {
+			switch loads.Add(1) {
+			case 4:
+				lead = j.watch.term.spreading.Load()
+				return fault.Overload(errors.New("too many versions"))
+			case 5:
+				equal(t, "the lead is slowed", true, lead.pace.slowed())
+			}
+			return nil
+		}}
+		equal(t, "crews", 1, crews(t, j, 5*time.Second))
+		equal(t, "the load was tried again", true, loads.Load() >= 5)
+	})
+}
+
+func TestNoCrewFormsWhileTheSinkOrTheMemoryIsShort(t *testing.T) {
+	for name, hinder := range map[string]func(*stream){
+		"nothing":  func(*stream) {},
+		"overload": func(s *stream) { s.pace.slowDown() },
+		"a line":   func(s *stream) { s.admission.waiting.Add(1) },
+	} {
+		term := &term{ownership: &ownership{Job: &Job{Parallelism: 2}}}
+		s := &stream{lane: term.newLane("t"), published: 1}
+		s.reading = 2
+		hinder(s)
+		s.noteCut(true)
+		equal(t, "recalled with "+name, name == "nothing", s.isRecalled())
+	}
+}
+
+func TestALaneThatStopsAsItDrainsJoinsNoOther(t *testing.T) {
+	owner, joiner := &lane{}, &lane{}
+	var lanes laneSet
+	lanes.init()
+	lanes.byGroup["joiner"] = joiner
+	must(t, lanes.claim(owner, "t"))
+	fails(t, lanes.claim(joiner, "t"), errShared.Error())
+	equal(t, "the owner reads the topic", true, lanes.readerOf("joiner") == owner)
+	joiner.halt.Store(&halt{state: Stopped})
+	equal(t, "the stopped lane has the topic", true, lanes.readerOf("joiner") == joiner)
 }

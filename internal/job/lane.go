@@ -17,7 +17,8 @@ type lane struct {
 	name string
 	// wake interrupts the wait for a message.
 	wake chan struct{}
-	pace pacer
+	// pace is shared with the lane's crew.
+	pace *pacer
 	// stop is the term's, for calls on this lane's behalf.
 	stop context.Context
 	// delays are those between failures to read.
@@ -29,6 +30,7 @@ type lane struct {
 	crew     *crew
 	relief   atomic.Pointer[crew]
 	recalled atomic.Bool
+	hadCrew  bool
 
 	// partitions and joined are guarded by the laneSet's mutex.
 	partitions []*cdc.Partition
@@ -46,7 +48,7 @@ type halt struct {
 }
 
 func (t *term) newLane(name string) *lane {
-	return &lane{term: t, name: name, wake: make(chan struct{}, 1), delays: backoff{Retries: t.SourceRetries}}
+	return &lane{term: t, name: name, wake: make(chan struct{}, 1), pace: &pacer{}, delays: backoff{Retries: t.SourceRetries}}
 }
 
 func (l *lane) poke() {

@@ -37,9 +37,10 @@ func (s *laneSet) init() {
 	s.ended = make(chan *lane)
 }
 
-// successor follows the lanes that a lane has joined. The caller holds the mutex.
+// successor follows the lanes that a lane has joined. One that has halted as it drained for that keeps its
+// partitions and tables. The caller holds the mutex.
 func (l *lane) successor() *lane {
-	for l.joined != nil {
+	for l.joined != nil && l.halt.Load() == nil {
 		l = l.joined
 	}
 	return l

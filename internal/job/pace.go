@@ -26,18 +26,19 @@ const (
 // pacer makes a lane's batches larger and rarer while the sink says that it is overloaded.
 type pacer struct {
 	doublings atomic.Int32
-	// calm is used by one commit at a time.
-	calm int
+	calm      atomic.Int32
 }
 
 func (p *pacer) slowDown() {
-	p.calm = 0
+	p.calm.Store(0)
 	p.doublings.Store(min(p.doublings.Load()+1, maxDoublings))
 }
 
+func (p *pacer) slowed() bool { return p.doublings.Load() > 0 }
+
 func (p *pacer) committed() {
-	if p.calm++; p.calm >= calmCommits {
-		p.calm = 0
+	if p.calm.Add(1) >= calmCommits {
+		p.calm.Store(0)
 		p.doublings.Store(max(p.doublings.Load()-1, 0))
 	}
 }

@@ -187,7 +187,9 @@ func (r *memberReader) Next(ctx context.Context, wake <-chan struct{}) (*cdc.Mes
 		r.mutex.Lock()
 		published := r.published
 		r.mutex.Unlock()
-		if r.ranges = slices.DeleteFunc(r.ranges, func(s *cdc.Range) bool { return s.Until != nil && s.After == *s.Until }); len(r.ranges) == 0 {
+		if r.ranges = slices.DeleteFunc(r.ranges, func(s *cdc.Range) bool {
+			return s.Until != nil && s.Until.Compare(cdc.Position{Entry: s.After.Entry + 1}) < 0
+		}); len(r.ranges) == 0 {
 			return nil, io.EOF
 		}
 		for _, stretch := range r.ranges {

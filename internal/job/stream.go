@@ -59,6 +59,7 @@ type stream struct {
 
 	// committing yields the result of the commit in flight, and is nil when there is none.
 	committing chan error
+	hasCut     bool
 }
 
 // run commits all that was read before whatever ended the reading, and then returns that reason.
@@ -89,7 +90,7 @@ func (s *stream) fill(ctx context.Context) (reason, err error) {
 		return nil, err
 	}
 	for woken, stopping := true, false; ; {
-		if stopping = stopping || woken && (s.stop.Err() != nil || s.recalled.Load()); stopping {
+		if stopping = stopping || woken && (s.stop.Err() != nil || s.isRecalled()); stopping {
 			if s.taken == 0 || !s.hold(s.intake.decoder.Pending()) {
 				return nil, nil
 			}
@@ -272,13 +273,14 @@ func (s *stream) cut(ctx context.Context) error {
 	size, to, taken, reserved := s.intake.decoder.Pending(), s.to, s.taken, s.reserved
 	b, result := s.intake.flush(to), make(chan error, 1)
 	s.to, s.taken, s.heldAt, s.reserved, s.committing = cdc.Positions{}, 0, 0, 0, result
+	s.hasCut = true
 	s.progress.cut(b)
 	pulse.Beat(ctx)
 	go func() {
 		ctx, end := s.loop(ctx, "a commit from "+s.name)
 		began := time.Now()
 		b.adopt(s.unsent)
-		err := s.deliver(ctx, b, &s.pace)
+		err := s.deliver(ctx, b, s.pace)
 		s.unreserve(reserved)
 		if err == nil {
 			s.watch.count(func(c *Status) {
