@@ -28,7 +28,7 @@ func retyped(source *cdc.Table, described *target) *cdc.Table {
 		to := described.columns[at].columnType
 		isNumber := column.Type.IntegerBits() > 0 || slices.Contains([]cdc.TypeID{cdc.LargeInt, cdc.Decimal, cdc.Float, cdc.Double}, column.Type.ID)
 		switch {
-		case isNumber && to.isExactNumber():
+		case isNumber && to.isExactNumber(), column.Type.ID == cdc.String && to.name == "LARGEINT": // which Flink declares so
 			column.Type = cdc.Type{ID: cdc.Numeric}
 		case column.Type.ID == cdc.String && (to.name == "DATE" || to.name == "DATETIME"):
 			column.Type, _ = to.cdcType()

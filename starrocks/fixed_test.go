@@ -14,6 +14,8 @@ func TestFixedTargetTakesTheValuesThatFitExactly(t *testing.T) {
 	for _, test := range []struct{ target, source, fits, want, misfit string }{
 		{"TINYINT", "INT", "127", "127", "128"},
 		{"BIGINT", "DECIMAL(20,0)", `"-9223372036854775808"`, "-9223372036854775808", `"9223372036854775808"`},
+		{"LARGEINT", "STRING", `"-170141183460469231731687303715884105727"`, "-170141183460469231731687303715884105727", `"1.5"`},
+		{"LARGEINT", "STRING", `"7"`, "7", `"seven"`},
 		{"DECIMAL(5,2)", "DECIMAL(38,18)", `"999.5"`, "999.50", `"0.125"`},
 		{"DECIMAL(5,2)", "DOUBLE", "1e2", "100.00", "1e3"},
 		{"DATE", "STRING", `"2024-02-29"`, "2024-02-29", `"2024-02-29 01:00:00"`},
@@ -68,8 +70,8 @@ func TestTableWithoutPrimaryKeyTakesPlainRows(t *testing.T) {
 func TestAMissingTableOfPlainRowsHasOnlyTheSourcesColumns(t *testing.T) {
 	c := start(t, quickAlters)
 	table := newTable(t, "weight DOUBLE, name VARCHAR(2), id INT", cdc.Policy{PlainRows: true})
-	c.apply(table, `+I "weight":1.5,"name":"longer than declared","id":1`, `+I "id":2`, `+I "id":2`)
-	c.wantRows("t", "id name weight", "1|longer than declared|1.5", "2|NULL|NULL", "2|NULL|NULL")
+	c.apply(table, `+I "weight":1.5,"name":"longer than declared","id":1`, `+I "weight":null,"name":null,"id":2`, `+I "weight":null,"name":null,"id":2`)
+	c.wantRows("t", "id name weight", "1|longer than declared|1.5", "2|"+null+"|"+null, "2|"+null+"|"+null)
 	if rows, _ := c.Rows("shop", "t"); len(rows[0]) != 3 {
 		t.Errorf("a row has the columns %v", rows[0])
 	}

@@ -319,7 +319,7 @@ func TestVerifyRepairsWhatABoundedJobHasLoaded(t *testing.T) {
 		right := r.table("t")
 		r.remove("t", 1)
 		r.exec("INSERT INTO db.t VALUES (2, 'bent'), (40, 'extra')")
-		r.order("verify", "--repair", "--ignore", "nmae").want(2, `--ignore names "nmae"`)
+		r.order("verify", "--repair", "--ignore", "nane").want(2, `--ignore names "nane"`)
 		r.order("verify", "--repair", "--ignore", "name").prints(1, "id=1: left, as it would lack its value of column name", "mended: 0")
 		r.order("verify", "--repair").prints(1, "id=40: left, as the reference has nothing of it", "mended: 2")
 		r.order("verify", "--repair", "--assume-whole").prints(0, "t against the source: repaired", "mended: 1")

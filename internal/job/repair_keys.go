@@ -93,7 +93,12 @@ func (s *keySet) add(digests []keyDigest) {
 		s.exact, s.loose = map[uint64]bool{}, map[uint64]bool{}
 	}
 	for _, d := range digests { // a request may come twice, and must not undo a change
-		s.exact[d.exact], s.loose[d.loose] = s.exact[d.exact], s.loose[d.loose]
+		if !s.exact[d.exact] {
+			s.exact[d.exact] = false
+		}
+		if !s.loose[d.loose] {
+			s.loose[d.loose] = false
+		}
 	}
 }
 

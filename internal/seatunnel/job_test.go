@@ -158,7 +158,7 @@ func TestWiring(t *testing.T) {
 		wantPlan(t, text, want)
 	}
 	for text, want := range map[string]string{
-		"source { <table> } }\ntransfrom {}\nsink { Console {} }": "@transfrom…did you mean transform?",
+		"source { <table> } }\ntransfomr {}\nsink { Console {} }": "@transfomr…did you mean transform?",
 		"source { <table> } }": "the job has no sink",
 		jobOf("", "<table>", "Filter { plugin_output = f, fields = [id] }", "<target>"):                       "@Filter…nothing reads this",
 		jobOf("", "<table> }, <topic>", "", "<target>"):                                                       "@StarRocks { " + cluster + "table = orders…nothing reads this",

@@ -147,7 +147,7 @@ func textBytes(e flinksql.Expr) (size int) {
 		}
 	case *flinksql.Cast:
 		if e.To.Nested() {
-			size = len(e.To.Type.String())
+			size = len(e.To.String())
 		}
 	}
 	return size

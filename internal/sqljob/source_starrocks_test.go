@@ -28,7 +28,7 @@ func TestStarRocksAsASource(t *testing.T) {
 		", 'scan.params.properties' = 'a=b'":            "no JSON object",
 		", 'scan.be-host-mapping-list' = 'be-0:9060'":   "no pair of addresses",
 		", 'scan.be-host-mapping-list' = 'a,be-0:9060'": "'scan.be-host-mapping-list'…not a host and port",
-		", 'scan.max-retrie' = '2'":                      "did you mean 'scan.max-retries'",
+		", 'scan.max-retrie' = '2'":                     "did you mean 'scan.max-retries'",
 	} {
 		wantProblems(t, fromStarRocks(options), want)
 	}

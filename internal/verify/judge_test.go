@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -58,7 +57,7 @@ func (b *bench) rows(rows foldtest.Rows, c class) {
 		marks.Append(row.Deleted)
 	}
 	columns := foldtest.Changes(foldtest.NewTable(cdc.Policy{}), log).Record.Columns()
-	record := array.NewRecordBatch(b.shape.ArrowSchema(), append(slices.Clone(columns), arrow.Array(marks.NewArray())), int64(len(log)))
+	record := array.NewRecordBatch(b.shape.ArrowSchema(), append(slices.Clone(columns), marks.NewArray()), int64(len(log)))
 	attempt := try{look: b.look}
 	for range 2 { // the first try must not count
 		b.must(attempt.begin())

@@ -91,7 +91,7 @@ func (p *patch) settleRest(why string) {
 
 func (p *patch) report(key string, fate job.Fate) {
 	what := "mended"
-	switch counts := p.Result.Repair; {
+	switch counts := p.Repair; {
 	case fate.Loaded:
 		counts.Mended++
 	case fate.Changed:

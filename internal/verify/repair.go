@@ -35,8 +35,8 @@ func (s *session) newMending() *mending {
 		return nil
 	}
 	for _, t := range s.tables {
-		if t.Result.Repair == nil && t.keyed() {
-			t.Result.Repair = &Repair{}
+		if t.Repair == nil && t.keyed() {
+			t.Repair = &Repair{}
 		}
 	}
 	return &mending{rows: &sorter{folder: s.TempDir, memory: s.Memory / 4}, keys: newSieve(), touched: map[uint64]bool{}, emptied: map[*table]bool{}}
@@ -65,7 +65,7 @@ func (m *mending) leave(h *history, why string) {
 	if m == nil {
 		return
 	}
-	h.Result.Repair.Left.add(1, why)
+	h.Repair.Left.add(1, why)
 	if last := len(h.Differences) - 1; last >= 0 && bytes.Equal(h.Differences[last].key, h.key) {
 		h.Differences[last].Repair = "left, as " + why
 	}
@@ -92,7 +92,7 @@ func (m *mending) add(h *history, cause *letter) error {
 		m.leave(h, "it would lack its value of column "+h.withheld+", which is not compared")
 	default:
 		m.keys.add(xxh3.Hash(h.key))
-		e := entry{rank: uint64(h.table.number), key: h.key, value: append(appendFields(nil, int64(h.now.presence)), row...)}
+		e := entry{rank: uint64(h.number), key: h.key, value: append(appendFields(nil, int64(h.now.presence)), row...)}
 		return m.rows.add(e.append(nil))
 	}
 	return nil

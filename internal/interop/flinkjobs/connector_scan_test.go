@@ -56,6 +56,12 @@ func newScanRig(t *testing.T) *scanRig {
 	return r
 }
 
+// lakeRows reads both engines' tables in one way.
+func (r *scanRig) lakeRows(table string) []row {
+	r.must(sharedFlink(r.T).NewSession(r.Context()))
+	return r.readInFlink(table).Rows
+}
+
 // check holds an engine's run against the table that it read, which no scan is needed to know.
 func (r *scanRig) check(engine string) {
 	source := r.stored(r.database + ".t")
@@ -78,7 +84,7 @@ func (r *scanRig) check(engine string) {
 	}
 	r.must(difference(engine+"'s copy", source, r.stored(r.database+".copied")))
 	var ids []row
-	for _, values := range r.scan("shop.chosen") {
+	for _, values := range r.lakeRows("shop.chosen") {
 		ids = append(ids, row{"id": values["id"]})
 	}
 	r.must(difference(engine+"'s choice", chosen, ids))
@@ -107,10 +113,10 @@ func TestStarRocksConnectorScansAsSiderealDoes(t *testing.T) {
 	sidereal.write("job.sql", job)
 	sidereal.sidereal("run", "job.sql")
 	sidereal.check("sidereal")
-	everything := flink.scan("shop.everything")
+	everything := flink.lakeRows("shop.everything")
 	if len(everything) != scannedRows {
 		t.Errorf("Flink has read %d rows of %d", len(everything), scannedRows)
 	}
-	must(t, difference("sidereal's shop.everything", everything, sidereal.scan("shop.everything")))
-	must(t, difference("sidereal's shop.chosen", flink.scan("shop.chosen"), sidereal.scan("shop.chosen")))
+	must(t, difference("sidereal's shop.everything", everything, sidereal.lakeRows("shop.everything")))
+	must(t, difference("sidereal's shop.chosen", flink.lakeRows("shop.chosen"), sidereal.lakeRows("shop.chosen")))
 }

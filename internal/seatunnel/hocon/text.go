@@ -81,9 +81,10 @@ func (p *parser) quoted(fills bool) *Value {
 	} else {
 		p.take(len(quote))
 		for i := 0; i < len(p.rest) && p.rest[i] != '\n' && size < 0; i++ {
-			if p.rest[i] == '"' {
+			switch p.rest[i] {
+			case '"':
 				size = i
-			} else if p.rest[i] == '\\' {
+			case '\\':
 				i++
 			}
 		}

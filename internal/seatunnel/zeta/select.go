@@ -165,11 +165,11 @@ func (t *translator) column(parts []string) Value {
 	case first >= 0 && last >= 0 && len(parts) > 1:
 		return t.refuse("SeaTunnel takes this for the column %s, and not for a part of %s; rename that column in an earlier transform", t.input[last].Name, parts[0])
 	case last >= 0:
-		return t.input[last].Value.placed(t.at)
+		return t.input[last].placed(t.at)
 	case first < 0:
 		return t.refuse("there is no column %s; %s", strings.Join(parts, "."), Advice(t.input, parts[len(parts)-1]))
 	}
-	v := t.input[first].Value.placed(t.at)
+	v := t.input[first].placed(t.at)
 	for _, name := range parts[1:] {
 		switch field := (&cdc.Table{Columns: v.Type.Fields}).ColumnIndex(name); {
 		case field >= 0:

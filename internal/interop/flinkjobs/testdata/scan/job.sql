@@ -6,7 +6,7 @@ SET 'parallelism.default' = '3';
 
 CREATE TEMPORARY TABLE specimens (
   id INT NOT NULL, flag BOOLEAN, tiny TINYINT, small SMALLINT, medium INT, big BIGINT, huge STRING, single FLOAT, twice DOUBLE,
-  price DECIMAL(38,10), code CHAR(2), note STRING, born DATE, wall TIMESTAMP(6), instant TIMESTAMP_LTZ(3), doc STRING,
+  price DECIMAL(38,10), code CHAR(2), note STRING, born DATE, wall TIMESTAMP(6), instant TIMESTAMP(6), doc STRING,
   numbers ARRAY<INT>, words ARRAY<STRING>, counts MAP<STRING, INT>, place ROW<zip INT>,
   visits ARRAY<ROW<seen DATE, spent MAP<STRING, DECIMAL(9,2)>>>
 ) WITH (
@@ -56,7 +56,11 @@ CREATE TABLE IF NOT EXISTS lake.shop.chosen (note STRING, wall TIMESTAMP(6), id 
 
 EXECUTE STATEMENT SET BEGIN
 
-INSERT INTO lake.shop.everything SELECT * FROM specimens;
+-- sidereal takes a DATETIME for an instant only by a CAST.
+INSERT INTO lake.shop.everything
+SELECT id, flag, tiny, small, medium, big, huge, single, twice, price, code, note, born, wall, CAST(instant AS TIMESTAMP_LTZ(6)), doc,
+  numbers, words, counts, place, visits
+FROM specimens;
 
 INSERT INTO lake.shop.chosen
 SELECT note, wall, id FROM specimens_to_choose
