@@ -70,8 +70,9 @@ chaos: ## Run 500 faults over 5 million events, long outages, and the long crash
 	go test -tags chaos -count=1 -timeout 90m -parallel 5 -v -skip TestEveryKindOfFault ./internal/chaos/
 	go test -tags chaos -count=1 -timeout 60m -v -run '$(LONG_E2E_TESTS)' ./internal/e2e/
 
-bench: ## Measure events per second and per CPU-second, and peak memory
+bench: ## Race against Flink, and measure large jobs
 	go run ./benches
+	go run ./benches -workloads updates -runs 3
 	go run ./benches/tables
 	go run ./benches/aging
 	go run ./benches/copy

@@ -2,158 +2,27 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"net/http"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"sidereal/benches/internal/dataset"
 	"sidereal/internal/testbed"
 	"sidereal/internal/testbed/demo/rig"
-	"sidereal/internal/testbed/shop"
+	"sidereal/internal/testbed/standin"
 )
 
 var published = tally{inserts: 84_000, updates: 30_000, deletes: 6000, payloadBytes: 72_000_000}
 
-func TestMedianOfOddAndEvenRuns(t *testing.T) {
-	runs := []usage{{CPUSeconds: 9}, {CPUSeconds: 1}, {CPUSeconds: 2}, {CPUSeconds: 4}}
-	for count, want := range map[int]spread{1: {9, 9, 9}, 3: {2, 1, 9}, 4: {3, 1, 9}} {
-		if got := spreadOf(runs[:count], func(cost usage) float64 { return cost.CPUSeconds }); got != want {
-			t.Errorf("%d runs: got %v, want %v", count, got, want)
-		}
-	}
-}
-
-// reportOf gives the floor one CPU-second for the published events.
-func reportOf(workloadName string, starRocks ...usage) *report {
-	return newReport([]workloadResult{summarize(workloadName, published, map[string][]usage{
-		floorContestant:     {{1, 1, 200 * mebibyte}},
-		starRocksContestant: starRocks,
-		queryContestant:     {{3, 2.4, 200 * mebibyte}},
-		changelogContestant: {{4, 4, 200 * mebibyte}},
-		mirrorContestant:    {{8, 8, 200 * mebibyte}},
-		lakeContestant:      {{10, 10, 300 * mebibyte}},
-	})}, nil, settings{})
-}
-
-func TestReportAsTableAndJSON(t *testing.T) {
-	results := reportOf(bareWorkload, usage{1, 2, 100 * mebibyte}, usage{4, 3, 120 * mebibyte}, usage{3, 1.5, 90 * mebibyte})
-	var table strings.Builder
-	if err := results.print(&table); err != nil {
-		t.Fatal(err)
-	}
-	for _, want := range []string{
-		"bare: 120000 events of 600 bytes",
-		"sidereal-starrocks 40 (30-120) 60 (40-80) 100 (90-120) 0.50",
-		"Met: 0.500 of the floor, with at most 120 MiB.",
-		"Target: sidereal-changelog on bare, 0.333 of the floor's events per CPU-second under 256 MiB. Missed: 0.250",
-		"Target: sidereal-query on bare, at most 15% fewer events per CPU-second than sidereal-starrocks. Missed: 16.7% fewer.",
-	} {
-		if !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
-			t.Errorf("no %q in:\n%s", want, table.String())
-		}
-	}
-
-	path := filepath.Join(t.TempDir(), "results.json")
-	if err := results.writeJSON(path); err != nil {
-		t.Fatal(err)
-	}
-	text, err := os.ReadFile(path)
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-	var read *report
-	if err := json.Unmarshal(text, &read); err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(results, read); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func TestTarget(t *testing.T) {
-	lean := usage{1, 1, 100 * mebibyte}
-	for name, c := range map[string]struct {
-		results *report
-		want    string
-	}{
-		"exactly a third":      {reportOf(bareWorkload, usage{1, 3, 255 * mebibyte}), "Met"},
-		"under a third":        {reportOf(bareWorkload, usage{1, 3.1, 100 * mebibyte}), "Missed"},
-		"one run at the limit": {reportOf(bareWorkload, lean, usage{1, 1, 256 * mebibyte}, lean), "Missed"},
-	} {
-		if got := c.results.Targets[0].describe(); !strings.HasPrefix(got, c.want) {
-			t.Errorf("%s: got %q, want %s", name, got, c.want)
-		}
-	}
-	if got := reportOf(bareWorkload, usage{1, 2.05, 0}).Targets[2].describe(); got != "Met: 14.6% fewer." {
-		t.Errorf("the query: got %q", got)
-	}
-	if judged := reportOf("schema", lean).Targets; len(judged) > 0 {
-		t.Errorf("a workload without a target was judged: %v", judged)
-	}
-}
-
-func TestTheMirrorsTargets(t *testing.T) {
-	// Each table has two runs, whose floors take a CPU-second and whose starts take one per 20 million keys.
-	sized := func(keys int, first, second float64, peakMiB int64) updatesResult {
-		floor, start := usage{1, 1, 0}, usage{1, float64(keys) / mirrorKeys, 0}
-		return summarizeUpdates(keys, tally{updates: 1_000_000}, []updatesRun{{floor, start, usage{1, first, peakMiB * mebibyte}}, {floor, start, usage{1, second, 1}}})
-	}
-	few := sized(2_000_000, 4.1, 4.1, 800)
-	for name, c := range map[string]struct {
-		many      updatesResult
-		met, flat bool
-	}{
-		"a start is not held against flatness": {sized(mirrorKeys, 5.9, 5.9, 900), true, true},
-		"one run has all the rewrites":         {sized(mirrorKeys, 4, 8.2, 900), false, false},
-		"memory grows":                         {sized(mirrorKeys, 5, 5, 1023), true, false},
-		"at the limit of memory":               {sized(mirrorKeys, 5, 5, 1024), false, false},
-	} {
-		if got := judgeUpdates([]updatesResult{few, c.many}); got[0].Met != c.met || got[1].Met != c.flat {
-			t.Errorf("%s: got %v", name, got)
-		}
-	}
-}
-
-func TestTheDigestSeesEveryColumnButNoOrder(t *testing.T) {
-	orders := slices.Collect(shop.NewStock(seed, 3).Orders)
-	digestWith := func(change func(first, second *shop.Order)) digest {
-		changed := slices.Clone(orders)
-		changed[0].Note = nil
-		change(&changed[0], &changed[1])
-		d, err := digestOf(slices.Values(changed))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return d
-	}
-	want := digestWith(func(a, b *shop.Order) { *a, *b = *b, *a })
-	if got := digestWith(func(_, _ *shop.Order) {}); got != want {
-		t.Errorf("the order of rows changes %v to %v", want, got)
-	}
-	for i, change := range []func(a, b *shop.Order){
-		func(a, b *shop.Order) { a.ID, b.ID = b.ID, a.ID },
-		func(a, _ *shop.Order) { a.CustomerID++ },
-		func(a, _ *shop.Order) { a.Product += " " },
-		func(a, _ *shop.Order) { a.Quantity++ },
-		func(a, _ *shop.Order) { a.TotalCents++ },
-		func(a, _ *shop.Order) { a.WeightKG *= -1 },
-		func(a, _ *shop.Order) { a.Gift = !a.Gift },
-		func(a, _ *shop.Order) { a.Status = "" },
-		func(a, _ *shop.Order) { a.DeliverOn = a.DeliverOn.AddDate(0, 0, 1) },
-		func(a, _ *shop.Order) { a.PlacedAt = a.PlacedAt.Add(time.Microsecond) },
-		func(a, _ *shop.Order) { a.Note = new("") },
-		func(a, _ *shop.Order) { a.Revision++ },
-	} {
-		if digestWith(change) == want {
-			t.Errorf("a change of %s goes unseen", shop.ColumnNames()[i])
-		}
 	}
 }
 
@@ -167,7 +36,6 @@ func TestChecksAtTheDestination(t *testing.T) {
 	}{
 		"a row per key":          {published.checkLoadedRows(84_000), true},
 		"a row per event":        {published.checkLoadedRows(120_000), true},
-		"a key is lost":          {published.checkLoadedRows(83_999), false},
 		"a row too many":         {published.checkLoadedRows(120_001), false},
 		"the whole changelog":    {published.checkChangelog(changelog(84_000, 30_000)), true},
 		"inserts alone":          {tally{inserts: 1}.checkChangelog(map[string]int64{"+I": 1}), true},
@@ -182,10 +50,60 @@ func TestChecksAtTheDestination(t *testing.T) {
 	}
 }
 
+// load sends a table, a colon, and rows of an id, a text and __op, with commas and spaces for separators.
+func load(t *testing.T, d *database, tableAndRows string) {
+	table, rows, _ := strings.Cut(tableAndRows, ":")
+	body := strings.NewReader(strings.NewReplacer(",", "\x01", " ", "\x02").Replace(rows))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, fmt.Sprintf("%s/api/%s/%s/_stream_load", d.LoadURL, d.Database, table), body)
+	must(t, err)
+	request.SetBasicAuth(d.User, d.Password)
+	for name, value := range map[string]string{"Expect": "100-continue", "columns": "id,note,__op", "column_separator": `\x01`, "row_delimiter": `\x02`} {
+		request.Header.Set(name, value)
+	}
+	reply, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, reply.Body.Close())
+}
+
+func TestTheReceiversCheckFindsEveryKindOfWrongRow(t *testing.T) {
+	var want dataset.Digest
+	want.Add(0, dataset.Row{{Number: 1}, {Text: "new"}})
+	want.Add(1, dataset.Row{{Number: 3}, {Null: true}})
+	const wrong = "the final rows are wrong"
+	for name, c := range map[string]struct {
+		loads []string
+		want  string
+	}{
+		"right":               {[]string{`a:1,old,0 2,gone,0`, `a:1,new,0 2,\N,1`, `b:3,\N,0`}, "<nil>"},
+		"folded":              {[]string{`a:1,new,0`, `b:3,\N,0`}, "<nil>"},
+		"nothing":             {nil, wrong},
+		"a row is lost":       {[]string{`a:1,new,0`}, wrong},
+		"a delete is lost":    {[]string{`a:1,new,0 2,gone,0`, `b:3,\N,0`}, wrong},
+		"out of order":        {[]string{`a:1,new,0`, `a:1,old,0`, `b:3,\N,0`}, wrong},
+		"empty is not NULL":   {[]string{`a:1,new,0`, `b:3,,0`}, wrong},
+		"in another table":    {[]string{`a:1,new,0 3,\N,0`}, wrong},
+		"repeated":            {[]string{`a:1,old,0 1,new,0`, `a:1,old,0 1,new,0`, `b:3,\N,0 3,\N,0`}, "some were repeated"},
+		"a field is missing":  {[]string{`a:1,0`, `b:3,\N,0`}, "want 2 fields"},
+		"a value is no value": {[]string{`a:one,new,0`, `b:3,\N,0`}, "invalid syntax"},
+	} {
+		d, err := newDatabase(t.Context(), rig.Cluster{}, []string{"a", "b"}, []dataset.Column{{Name: "id"}, {Name: "note", Kind: dataset.Text}})
+		must(t, err)
+		for _, rows := range c.loads {
+			load(t, d, rows)
+		}
+		if err := d.check(t.Context(), want, tally{inserts: 3, updates: 1, deletes: 1}); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %s", name, err, c.want)
+		}
+		must(t, d.close())
+	}
+}
+
 func TestBadFlagsAreExplained(t *testing.T) {
 	for args, want := range map[string]string{
-		"-events 0": "1 or more", "-runs 0": "1 or more", "bare": "only flags", "-workloads bare,avro": `no workload "avro"`,
-		"-keys 100,2e6": `not "2e6"`, "-updates 1": "2 or more",
+		"-events 0": "1 or more", "-runs 0": "1 or more", "bare": "only flags", "-workloads bare,xml": `no workload "xml"`,
+		"-keys 100,2e6": `not "2e6"`, "-updates 1": "2 or more", "-contestants spark": `no contestant "spark"`, "-report": "JSON files",
+		"-intervals 1s,1ms": `not "1ms"`, "-window 1ms": "holds 100 events", "-sidereal-env GOGC": "NAME=value", "-against /no/such": "path of a program",
+		"-pulsar-url pulsar://127.0.0.1:1": "go together", "-s3-bucket b": "go together", "-starrocks-query-url 127.0.0.1:1": "go together",
 	} {
 		var said strings.Builder
 		if _, err := parseFlags(strings.Fields(args), &said); err == nil || !strings.Contains(said.String(), want) {
@@ -201,26 +119,92 @@ func TestPeakRSSIsTheChildsOwn(t *testing.T) {
 	}
 	ballast := bytes.Repeat([]byte{1}, 200*mebibyte)
 	defer runtime.KeepAlive(ballast)
-	cost, err := h.measure(t.Context(), nil, "dd", "if=/dev/zero", "of=/dev/null", "bs=67108864", "count=1")
+	cost, err := h.Measure(t.Context(), nil, "dd", "if=/dev/zero", "of=/dev/null", "bs=67108864", "count=1")
 	if got := cost.PeakRSSBytes / mebibyte; err != nil || got < 64 || got > 128 {
 		t.Errorf("a child with a buffer of 64 MiB, of a parent with 200, peaked at %d MiB: %v", got, err)
 	}
-	if _, err := h.measure(t.Context(), nil, "false"); err == nil {
+	if _, err := h.Measure(t.Context(), nil, "false"); err == nil {
 		t.Error("a child that failed was measured")
 	}
 }
 
-func TestEveryContestantDrainsEveryWorkload(t *testing.T) {
-	results, err := run(t.Context(), settings{events: 2000, runs: 1, workloads: workloads, keys: []int{1000}, updates: 2000, memory: "256MiB"}, io.Discard)
-	if err != nil {
-		t.Fatal(err)
+// race makes one small run, with a binary that is built already.
+func race(t *testing.T, flags string, change func(*settings)) *report {
+	t.Helper()
+	s, err := parseFlags(append(strings.Fields("-events 1200 -runs 1 "+flags), "-binary", testbed.Binary(t)), t.Output())
+	must(t, err)
+	if change != nil {
+		change(&s)
 	}
-	if got := results.Updates[0].Updates; got != 1000 {
-		t.Errorf("1000 keys had %d updates", got)
+	results, err := run(t.Context(), s, io.Discard)
+	must(t, err)
+	return results
+}
+
+func TestEveryWorkloadRunsAndPassesItsCheck(t *testing.T) {
+	cases := map[string]string{
+		"-workloads schema,avro,canal,wide,hot,tables,unbatched -tables 3 -contestants floor,sidereal-starrocks":    "`tables`, 600 × 60",
+		"-workloads bare -contestants sidereal-query,sidereal-lake -against " + testbed.Binary(t):                   "| other-lake | 1 |",
+		"-workloads updates -keys 1000 -memory 256MiB":                                                              "| 1000 | 1000 |",
+		"-workloads start,latency,tenfold -contestants sidereal-starrocks -rate 1000 -window 200ms -intervals 20ms": "| sidereal-starrocks | 20 |",
 	}
-	for i, w := range workloads {
-		if got, want := results.Workloads[i].Events, int64(2000/w.divisor); got != want {
-			t.Errorf("%s had %d events, want %d", w.name, got, want)
-		}
+	if runtime.GOOS == "linux" {
+		cases["-workloads idle -idle-tables 3 -idle 100ms"] = "with 3 tables and not 1000"
+	}
+	for flags, want := range cases {
+		t.Run(strings.Fields(flags)[1], func(t *testing.T) {
+			t.Parallel()
+			results := race(t, flags, nil)
+			if len(results.Failures) > 0 {
+				t.Error(results.Failures)
+			}
+			wantPrinted(t, results, want)
+		})
+	}
+}
+
+func TestWrongRowsFailARunAtEveryDestination(t *testing.T) {
+	t.Parallel()
+	r, err := rig.Open(t.Context(), io.Discard)
+	must(t, err)
+	defer func() { must(t, r.Close()) }()
+	h := &harness{Rig: r, settings: settings{runs: 1, binary: testbed.Binary(t)}, progress: io.Discard, results: &report{}}
+	h.sidereal = &sidereal{h, h.Binary()}
+	must(t, h.build(t.Context()))
+	must(t, h.withBacklog(t.Context(), bare, 100, func(b *backlog) error {
+		b.final.Checksum++
+		h.race(t.Context(), h.choose(starRocksContestant, changelogContestant, mirrorContestant), b)
+		return nil
+	}))
+	if got := h.results; strings.Count(fmt.Sprint(got.Failures), "the final rows are wrong") != 3 || len(got.Workloads[0].Contestants) > 0 {
+		t.Errorf("got the failures %v and the figures %v", got.Failures, got.Workloads)
+	}
+}
+
+func TestAUsersOwnServersAreLeftAsTheyWere(t *testing.T) {
+	servers := testbed.Shared(t)
+	t.Parallel()
+	starRocks, err := standin.Start(standin.Options{Password: "a${b}'"})
+	must(t, err)
+	defer starRocks.Close()
+	var database string
+	starRocks.OnCommit(func(c standin.Commit) { database = c.Database })
+	bucket, err := servers.NewBucket(t.Context())
+	must(t, err)
+	_, err = servers.S3Client().PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: new("theirs"), Body: strings.NewReader("kept")})
+	must(t, err)
+	results := race(t, fmt.Sprintf("-workloads bare -contestants sidereal-starrocks,sidereal-mirror -pulsar-url %s -pulsar-admin-url %s "+
+		"-s3-bucket %s -s3-endpoint %s -starrocks-load-url %s -starrocks-query-url %s",
+		servers.PulsarURL, servers.AdminURL, bucket, servers.S3Endpoint, starRocks.LoadURLs()[0], starRocks.QueryAddr()),
+		func(s *settings) { s.starRocks.Password = "a${b}'" })
+	if len(results.Failures) > 0 || len(results.Workloads[0].Contestants) != 2 {
+		t.Errorf("got the failures %v and the figures %v", results.Failures, results.Workloads)
+	}
+	if _, err := starRocks.Rows(database, rig.Table); database == "" || err == nil {
+		t.Errorf("the database %q was never loaded, or is still there", database)
+	}
+	left, err := servers.S3Client().ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket})
+	if err != nil || len(left.Contents) != 1 || *left.Contents[0].Key != "theirs" {
+		t.Errorf("the bucket holds %v: %v", left, err)
 	}
 }

@@ -2,116 +2,119 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"sidereal/internal/testbed/demo/rig"
-	"sidereal/internal/testbed/standin"
+	"sidereal/benches/internal/dataset"
 )
 
 const (
 	floorContestant     = "floor"
 	starRocksContestant = "sidereal-starrocks"
+	// againContestant is the last once more, to show the noise.
+	againContestant     = "sidereal-again"
 	queryContestant     = "sidereal-query"
 	changelogContestant = "sidereal-changelog"
 	mirrorContestant    = "sidereal-mirror"
 	lakeContestant      = "sidereal-lake"
-
-	// statsPatience covers the broker's handling of acknowledgements that were sent before the contestant exited.
-	statsPatience = 5 * time.Second
+	flinkContestant     = "flink-starrocks"
+	icebergContestant   = "flink-iceberg"
 )
 
-// contestant is a way to drain a backlog.
+// destination is where a contestant delivers. The zero value is nowhere.
+type destination struct{ starRocks, query, changelog, mirror bool }
+
 type contestant struct {
-	name  string
-	drain drain
+	name string
+	program
+	destination
 }
 
-// drain measures one process, which reads from the start under a subscription derived from runName.
-// It fails unless everything arrived and was acknowledged.
-type drain func(h *harness, ctx context.Context, b backlog, runName string) (usage, error)
+func (c contestant) String() string { return c.name }
 
-var contestants = []contestant{
-	{floorContestant, (*harness).drainToNowhere},
-	{starRocksContestant, drainToStarRocks(rig.Pipeline{})},
-	{queryContestant, drainToStarRocks(rig.Pipeline{Select: querySelect, Where: queryWhere})},
-	{changelogContestant, drainToLake(rig.Pipeline{NoMirror: true})},
-	{mirrorContestant, drainToLake(rig.Pipeline{NoChangelog: true})},
-	{lakeContestant, drainToLake(rig.Pipeline{})},
+// program moves a topic's events, from its start and under a new subscription.
+type program interface {
+	// drain measures a job that ends with the backlog.
+	drain(ctx context.Context, j *job) (usage, error)
 }
 
-func (h *harness) drainToNowhere(ctx context.Context, b backlog, runName string) (usage, error) {
-	var printed strings.Builder
-	cost, err := h.measure(ctx, &printed, slices.Concat([]string{
-		h.Program("floor"), "-url", h.Servers.PulsarURL, "-topic", b.topic.Name,
-		"-subscription", runName, "-count", strconv.FormatInt(b.events(), 10),
-	}, h.floorFlags)...)
-	if err != nil {
-		return cost, err
-	}
-	received, err := strconv.ParseInt(strings.TrimSpace(printed.String()), 10, 64)
-	if err != nil {
-		return cost, fmt.Errorf("read the floor's count: %w", err)
-	}
-	return cost, errors.Join(b.checkPayloadBytes(received), b.topic.AwaitAcknowledged(ctx, runName, statsPatience))
+// daemon is a program that can also follow a topic into StarRocks.
+type daemon interface {
+	// follow starts a job that runs until it is stopped. Under cold it has a new process.
+	follow(ctx context.Context, j *job, cold bool) (*follower, error)
 }
 
-// drainToStarRocks runs a pipeline's query, if it has one.
-func drainToStarRocks(query rig.Pipeline) drain {
-	return func(h *harness, ctx context.Context, b backlog, runName string) (usage, error) {
-		server, err := standin.Start(standin.Options{DiscardRows: true})
-		if err != nil {
-			return usage{}, err
-		}
-		defer server.Close()
-		pipeline := query
-		pipeline.Name, pipeline.Topic, pipeline.StarRocks = runName, b.topic, server
-		cost, err := h.catchUp(ctx, pipeline, pipeline.StarRocksSubscription())
-		if err != nil {
-			return cost, err
-		}
-		return cost, b.checkLoadedRows(server.LoadedRows(rig.Database, rig.Table))
+// follower is a running job.
+type follower struct {
+	subscription string
+	pid          int
+	started      time.Time
+	// failed returns why the job has ended, if it has.
+	failed func() error
+	stop   func() error
+}
+
+func (h *harness) allContestants() []contestant {
+	starRocks := destination{starRocks: true}
+	return []contestant{
+		{floorContestant, floor{h}, destination{}},
+		{starRocksContestant, h.sidereal, starRocks},
+		{flinkContestant, h.flinkToStarRocks, starRocks},
+		{againContestant, h.sidereal, starRocks},
+		{queryContestant, h.sidereal, destination{starRocks: true, query: true}},
+		{changelogContestant, h.sidereal, destination{changelog: true}},
+		{mirrorContestant, h.sidereal, destination{mirror: true}},
+		{lakeContestant, h.sidereal, destination{changelog: true, mirror: true}},
+		{icebergContestant, h.flinkToIceberg, destination{mirror: true}},
 	}
 }
 
-// drainToLake keeps the tables that a pipeline does not switch off.
-func drainToLake(tables rig.Pipeline) drain {
-	return func(h *harness, ctx context.Context, b backlog, runName string) (cost usage, err error) {
-		lake, err := h.NewLake(ctx)
-		if err != nil {
-			return cost, err
-		}
-		defer func() { err = errors.Join(err, lake.Delete()) }()
-		pipeline := tables
-		pipeline.Name, pipeline.Topic, pipeline.Lake = runName, b.topic, lake
-		cost, err = h.catchUp(ctx, pipeline, pipeline.LakeSubscription())
-		if err == nil && !pipeline.NoMirror {
-			err = checkMirror(ctx, lake, b.final)
-		}
-		if err != nil || pipeline.NoChangelog {
-			return cost, err
-		}
-		rowsByKind := map[string]int64{}
-		if err := lake.Scan(ctx, []string{rig.KindColumn}, func(row rig.Row) { rowsByKind[row[rig.KindColumn]]++ }); err != nil {
-			return cost, err
-		}
-		return cost, b.checkChangelog(rowsByKind)
+func contestantNames() (names []string) {
+	for _, c := range new(harness).allContestants() {
+		names = append(names, c.name)
 	}
+	return names
 }
 
-// catchUp measures sidereal at its default settings but for the flags, and checks that it leaves no backlog.
-func (h *harness) catchUp(ctx context.Context, pipeline rig.Pipeline, subscription string, flags ...string) (usage, error) {
-	config, err := h.WriteConfig(pipeline)
-	if err != nil {
-		return usage{}, err
+// otherName is a contestant's name when the second binary runs it.
+func otherName(name string) string { return strings.Replace(name, "sidereal-", "other-", 1) }
+
+// choose returns the contestants that the flags name, or else the usual ones, each of sidereal's with its twin if
+// there is a second binary.
+func (h *harness) choose(usual ...string) (chosen []contestant) {
+	if len(h.contestants) > 0 {
+		usual = h.contestants
 	}
-	cost, err := h.measure(ctx, nil, append([]string{h.Binary(), "run", "--until-caught-up", config}, flags...)...)
-	if err != nil {
-		return cost, err
+	for _, c := range h.allContestants() {
+		if !slices.Contains(usual, c.name) {
+			continue
+		}
+		chosen = append(chosen, c)
+		if c.program == h.sidereal && h.otherBinary != "" && c.name != againContestant {
+			chosen = append(chosen, contestant{otherName(c.name), h.other, c.destination})
+		}
 	}
-	return cost, pipeline.Topic.AwaitAcknowledged(ctx, subscription, statsPatience)
+	return chosen
+}
+
+// chooseDaemons is choose for a course that only loads StarRocks, with no query.
+func (h *harness) chooseDaemons(usual ...string) []contestant {
+	return slices.DeleteFunc(h.choose(usual...), func(c contestant) bool { return c.destination != destination{starRocks: true} })
+}
+
+func (c contestant) isFlink() bool {
+	_, is := c.program.(*flink)
+	return is
+}
+
+// cannotRun says why a contestant cannot run a workload, or nothing if it can.
+func (c contestant) cannotRun(w workload) string {
+	switch {
+	case c.isFlink():
+		return w.notInFlink
+	case c.query && (w.spec.Wide || w.spec.Format == dataset.Canal):
+		return "the query is for other columns"
+	}
+	return ""
 }

@@ -1,119 +1,151 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
+	"slices"
+	"time"
 
 	"sidereal/internal/testbed/demo/rig"
-	"sidereal/internal/testbed/shop"
-	"sidereal/internal/testbed/standin"
 )
 
-// rowCheckEvents bounds the untimed run, whose rows are all held in memory.
-const rowCheckEvents = 20_000
+// The workloads that have a course of their own.
+const (
+	startCourse   = "start"
+	latencyCourse = "latency"
+	tenfoldCourse = "tenfold"
+	idleCourse    = "idle"
+	updatesCourse = "updates"
+)
+
+const (
+	// patience ends the wait for a contestant that does not move.
+	patience = 15 * time.Minute
+	// statsPatience covers the broker's handling of acknowledgements that were sent before the contestant exited.
+	statsPatience = 5 * time.Second
+	pollInterval  = 100 * time.Millisecond
+)
+
+type course struct {
+	name string
+	run  func(*harness, context.Context) error
+}
+
+func courses() (all []course) {
+	for _, w := range workloads {
+		all = append(all, course{w.name, func(h *harness, ctx context.Context) error { return h.raceOn(ctx, w) }})
+	}
+	return append(all, course{startCourse, (*harness).raceToFirstCommit}, course{latencyCourse, (*harness).raceForLatency},
+		course{tenfoldCourse, (*harness).raceTenfold}, course{idleCourse, (*harness).watchIdle}, course{updatesCourse, (*harness).updateMirrors})
+}
+
+func courseNames() (names []string) {
+	for _, c := range courses() {
+		names = append(names, c.name)
+	}
+	return names
+}
 
 type harness struct {
 	*rig.Rig
 	settings
 	progress io.Writer
+	results  *report
+	// course is the one that runs.
+	course string
+	jobs   int
+
+	sidereal, other *sidereal
+	// Each sink has a JVM of its own, so that it has the compiler's attention and the heap to itself.
+	flinkToStarRocks, flinkToIceberg *flink
 }
 
-// run measures every contestant on the chosen workloads, and removes all that it made.
+// run takes the chosen courses, and removes all that it made. A course that fails is noted in the results, and the others go on.
 func run(ctx context.Context, s settings, progress io.Writer) (results *report, err error) {
-	h := &harness{settings: s, progress: progress}
-	if h.Rig, err = rig.Open(ctx, progress); err != nil {
+	h := &harness{settings: s, progress: progress, results: newReport(s)}
+	if h.Rig, err = rig.OpenWith(ctx, progress, s.own); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, h.Close()) }()
-	fmt.Fprintln(progress, "Building the contestants")
-	if err := errors.Join(h.BuildProgram("meter"), h.BuildProgram("floor"), h.Build(ctx)); err != nil {
+	h.sidereal, h.other = &sidereal{h, h.Binary()}, &sidereal{h, s.otherBinary}
+	h.flinkToStarRocks, h.flinkToIceberg = &flink{harness: h}, &flink{harness: h}
+	defer func() {
+		h.flinkToStarRocks.close()
+		h.flinkToIceberg.close()
+		err = errors.Join(err, h.Close())
+	}()
+	if err := h.build(ctx); err != nil {
 		return nil, err
 	}
-
-	var measured []workloadResult
-	for _, w := range s.workloads {
-		events := max(1, s.events/w.divisor)
-		if err := h.checkFinalRows(ctx, w, min(events, rowCheckEvents)); err != nil {
-			return nil, fmt.Errorf("%s: final rows in StarRocks: %w", w.name, err)
+	for _, c := range courses() {
+		if !slices.Contains(s.courses, c.name) {
+			continue
 		}
-		result, err := h.race(ctx, w, events)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", w.name, err)
+		h.course, h.results.Courses = c.name, append(h.results.Courses, c.name)
+		started := time.Now()
+		if err := c.run(h, ctx); ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			h.fail(err)
 		}
-		measured = append(measured, result)
+		fmt.Fprintf(progress, "%s: done in %s\n", c.name, time.Since(started).Round(time.Second))
+		if err := h.results.save(s); err != nil {
+			return h.results, err
+		}
 	}
-	updated, err := h.updateMirrors(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return newReport(measured, updated, s), nil
+	return h.results, nil
 }
 
-// checkFinalRows makes up for what timed runs cannot see, since their stand-in only counts rows.
-func (h *harness) checkFinalRows(ctx context.Context, w workload, events int) (err error) {
-	fmt.Fprintf(h.progress, "%s: checking the final rows of %d events, untimed\n", w.name, events)
-	topic, err := h.NewTopic(ctx)
-	if err != nil {
+func (h *harness) build(ctx context.Context) error {
+	fmt.Fprintln(h.progress, "Building the contestants")
+	if err := errors.Join(h.BuildProgram("meter"), h.BuildProgram("floor")); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, topic.Delete()) }()
-	source := shop.New(seed, w.options...)
-	if err := topic.Publish(ctx, events, source.Next); err != nil {
-		return err
+	if h.binary != "" {
+		return h.Adopt(h.binary)
 	}
-	if err := h.checkRows(ctx, rig.Pipeline{Name: "final-rows", Topic: topic}, shop.ColumnNames(), rig.SourceRows(source)); err != nil {
-		return err
-	}
-	return h.checkRows(ctx, rig.Pipeline{Name: "queried-rows", Topic: topic, Select: querySelect, Where: queryWhere}, queryColumns, queriedRows(source))
+	return h.Build(ctx)
 }
 
-func (h *harness) checkRows(ctx context.Context, pipeline rig.Pipeline, columns []string, want []rig.Row) error {
-	server, err := standin.Start(standin.Options{})
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	pipeline.StarRocks = server
-	if _, err := h.catchUp(ctx, pipeline, pipeline.StarRocksSubscription()); err != nil {
-		return err
-	}
-	rows, err := rig.QueryColumns(ctx, server.QueryAddr(), rig.Table, columns)
-	if err != nil {
-		return err
-	}
-	return rig.Compare(want, rows, "id")
+func (h *harness) fail(err error) {
+	fmt.Fprintf(h.progress, "%s: FAILED: %v\n", h.course, err)
+	h.results.Failures = append(h.results.Failures, failure{Course: h.course, Error: err.Error()})
 }
 
-// race fills one topic and has the contestants take turns at it. Each round starts with the next contestant,
-// so that none always meets the broker cold.
-func (h *harness) race(ctx context.Context, w workload, events int) (result workloadResult, err error) {
-	fmt.Fprintf(h.progress, "%s: publishing %d events\n", w.name, events)
-	topic, err := h.NewTopic(ctx)
-	if err != nil {
-		return result, err
-	}
-	defer func() { err = errors.Join(err, topic.Delete()) }()
-	filled, err := fill(ctx, topic, shop.New(seed, w.options...), events)
-	if err != nil {
-		return result, err
-	}
-	debug.FreeOSMemory() // collect the shop now, and not beside a contestant
+// mostFailures is how often an entrant may fail in a course before it is left out of the rest.
+const mostFailures = 2
 
-	costs := map[string][]usage{}
-	for round := range h.runs {
-		for turn := range contestants {
-			c := contestants[(round+turn)%len(contestants)]
-			cost, err := c.drain(h, ctx, filled, fmt.Sprintf("run%d-%d", round+1, turn+1))
-			if err != nil {
-				return result, fmt.Errorf("%s: %w", c.name, err)
+// alternate has the entrants take turns, for some rounds. Each round starts with the next entrant, so that none always
+// meets the broker cold. A turn returns a line of progress; one that fails is noted, and the others go on.
+func alternate[T fmt.Stringer](ctx context.Context, h *harness, rounds int, entrants []T, turn func(T) (string, error)) {
+	failures := make([]int, len(entrants))
+	for round := range rounds {
+		for place := range entrants {
+			i := (round + place) % len(entrants)
+			if failures[i] == mostFailures {
+				continue
 			}
-			fmt.Fprintf(h.progress, "%s: run %d of %d: %-18s %6.2f s, %6.2f CPU-s, %3d MiB\n",
-				w.name, round+1, h.runs, c.name, cost.WallSeconds, cost.CPUSeconds, cost.PeakRSSBytes/mebibyte)
-			costs[c.name] = append(costs[c.name], cost)
+			switch line, err := turn(entrants[i]); {
+			case ctx.Err() != nil:
+				return
+			case err != nil:
+				failures[i]++
+				h.fail(fmt.Errorf("%s: %w", entrants[i], err))
+			default:
+				fmt.Fprintf(h.progress, "%s: run %d of %d: %-20s %s\n", h.course, round+1, rounds, entrants[i], line)
+			}
 		}
 	}
-	return summarize(w.name, filled.tally, costs), nil
+}
+
+// await polls until done, or until a contestant has failed.
+func await(ctx context.Context, what string, done func() (bool, error)) error {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		if finished, err := done(); finished || err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	return fmt.Errorf("waited %s for %s", patience, what)
 }

@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/zeebo/xxh3"
 
+	"sidereal/benches/internal/dataset"
 	"sidereal/cdc"
 	"sidereal/internal/flinksql"
 	"sidereal/internal/testbed/demo/rig"
@@ -62,93 +59,13 @@ func recordsOf(table *cdc.Table, orders iter.Seq[shop.Order]) iter.Seq[arrow.Rec
 	}
 }
 
-// digest sums up rows in any order.
-type digest struct {
-	Rows     int64
-	Checksum uint64
-}
-
-func (d *digest) add(record arrow.RecordBatch) error {
-	rows := make([]uint64, record.NumRows())
-	for _, column := range record.Columns() {
-		bits, err := bitsOf(column)
-		if err != nil {
-			return err
-		}
-		for i, sum := range rows {
-			if sum++; column.IsValid(i) {
-				sum += 1 + scramble(bits(i))
-			}
-			rows[i] = scramble(sum)
-		}
+func digestOf(orders iter.Seq[shop.Order]) (d dataset.Digest) {
+	var row dataset.Row
+	for order := range orders {
+		row = dataset.AppendOrder(row[:0], &order)
+		d.Add(0, row)
 	}
-	for _, sum := range rows {
-		d.Rows, d.Checksum = d.Rows+1, d.Checksum+sum
-	}
-	return nil
-}
-
-// scramble maps words one to one.
-func scramble(word uint64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	word = (word ^ word>>32) * odd
-	return (word ^ word>>29) * odd
-}
-
-func bitsOf(column arrow.Array) (func(row int) uint64, error) {
-	switch column := column.(type) {
-	case *array.Int64:
-		return func(row int) uint64 { return uint64(column.Value(row)) }, nil
-	case *array.Date32:
-		return func(row int) uint64 { return uint64(column.Value(row)) }, nil
-	case *array.Timestamp:
-		return func(row int) uint64 { return uint64(column.Value(row)) }, nil
-	case *array.Float64:
-		return func(row int) uint64 { return math.Float64bits(column.Value(row)) }, nil
-	case *array.Decimal128:
-		return func(row int) uint64 {
-			return column.Value(row).LowBits() + scramble(uint64(column.Value(row).HighBits()))
-		}, nil
-	case *array.String:
-		return func(row int) uint64 { return xxh3.HashString(column.Value(row)) }, nil
-	case *array.Boolean:
-		return func(row int) uint64 { return xxh3.HashString(column.ValueStr(row)) }, nil
-	}
-	return nil, fmt.Errorf("the orders have no column of type %s", column.DataType())
-}
-
-func digestOf(orders iter.Seq[shop.Order]) (d digest, err error) {
-	table, err := ordersTable()
-	if err != nil {
-		return d, err
-	}
-	for record := range recordsOf(table, orders) {
-		if err := d.add(record); err != nil {
-			return d, err
-		}
-	}
-	return d, nil
-}
-
-// checkMirror reads the whole mirror by `sidereal lake scan`.
-func checkMirror(ctx context.Context, lake *rig.Lake, want digest) error {
-	var got digest
-	err := lake.Read(ctx, rig.Table, []string{"--output", "arrow"}, func(stream io.Reader) error {
-		records, err := ipc.NewReader(stream)
-		if err != nil {
-			return err
-		}
-		for records.Next() {
-			if err := got.add(records.RecordBatch()); err != nil {
-				return err
-			}
-		}
-		return records.Err()
-	})
-	if err == nil && got != want {
-		err = fmt.Errorf("the mirror has %d rows with the checksum %x; want %d with %x", got.Rows, got.Checksum, want.Rows, want.Checksum)
-	}
-	return err
+	return d
 }
 
 type anyIdentity struct{}

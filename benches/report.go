@@ -2,78 +2,149 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
-	"text/tabwriter"
+	"slices"
+	"strings"
+	"time"
 )
 
 // report is the benchmark's outcome, and the form of its JSON.
 type report struct {
-	Go         string           `json:"go"`
-	Platform   string           `json:"platform"`
-	Cores      int              `json:"cores"`
-	FloorFlags []string         `json:"floor_flags,omitempty"`
-	Workloads  []workloadResult `json:"workloads"`
+	machine
+	Invocations []invocation `json:"invocations"`
+	FloorFlags  []string     `json:"floor_flags,omitempty"`
+	// Courses names those that were taken, whether or not they gave results.
+	Courses   []string         `json:"courses"`
+	Workloads []workloadResult `json:"workloads"`
+	Starts    []startResult    `json:"starts,omitempty"`
+	Latencies []latencyResult  `json:"latencies,omitempty"`
+	Idle      []idleResult     `json:"idle,omitempty"`
 	// Updates ran with UpdatesMemory as --memory.
 	Updates       []updatesResult `json:"updates,omitempty"`
 	UpdatesMemory string          `json:"updates_memory,omitempty"`
-	Targets       []verdict       `json:"targets"`
+	Failures      failures        `json:"failures,omitempty"`
+	// Targets follows from the rest, and is filled when it is saved.
+	Targets []verdict `json:"targets"`
 }
 
-func newReport(results []workloadResult, updates []updatesResult, s settings) *report {
-	return &report{
+// machine is what results must share to be merged.
+type machine struct {
+	Go        string `json:"go"`
+	Platform  string `json:"platform"`
+	Cores     int    `json:"cores"`
+	Processor string `json:"processor"`
+	MemoryGiB int    `json:"memory_gib"`
+	// OwnStarRocks is set if backlogs went to a real cluster.
+	OwnStarRocks bool `json:"own_starrocks,omitempty"`
+}
+
+type invocation struct {
+	Started   string   `json:"started"`
+	Arguments []string `json:"arguments"`
+	// Tuned holds the flags that took a contestant off its usual settings.
+	Tuned []string `json:"tuned,omitempty"`
+}
+
+type failure struct {
+	Course string `json:"course"`
+	Error  string `json:"error"`
+}
+
+type failures []failure
+
+// lines has the first line of each.
+func (all failures) lines() (lines []string) {
+	for _, f := range all {
+		first, _, _ := strings.Cut(f.Error, "\n")
+		lines = append(lines, fmt.Sprintf("%s: %.300s", f.Course, first))
+	}
+	return lines
+}
+
+func newReport(s settings) *report {
+	m := machine{
 		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU(),
-		FloorFlags: s.floorFlags, Workloads: results, Updates: updates, UpdatesMemory: s.memory,
-		Targets: append(judge(results), judgeUpdates(updates)...),
+		Processor: systemFact("/proc/cpuinfo", "model name"), OwnStarRocks: s.starRocks.LoadURL != "",
 	}
+	var kibibytes int
+	_, _ = fmt.Sscan(systemFact("/proc/meminfo", "MemTotal"), &kibibytes) // unknown but on Linux
+	m.MemoryGiB = (kibibytes + 1<<19) >> 20
+	return &report{machine: m, FloorFlags: s.floorFlags, Invocations: []invocation{{
+		Started: time.Now().UTC().Format(time.RFC3339), Arguments: s.arguments,
+		Tuned: slices.Concat(s.siderealEnv, s.siderealFlags, s.floorFlags, s.flinkOptions),
+	}}}
 }
 
-func (r *report) print(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\nMedians, with ranges. %s, %s, %d cores. StarRocks is a stand-in that only counts rows.\n", r.Go, r.Platform, r.Cores)
-	if len(r.FloorFlags) > 0 {
-		fmt.Fprintf(table, "The floor ran with %v, not at its defaults.\n", r.FloorFlags)
-	}
-	for _, w := range r.Workloads {
-		fmt.Fprintf(table, "\n%s: %d events of %d bytes\n", w.Name, w.Events, w.BytesPerEvent)
-		fmt.Fprintln(table, "CONTESTANT\t1000 EVENTS/S\t1000 EVENTS/CPU-S\tPEAK RSS, MiB\tOF THE FLOOR")
-		for _, c := range w.Contestants {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\n", c.Name,
-				c.EventsPerSecond.in(1000), c.EventsPerCPUSecond.in(1000), c.PeakRSSMiB.in(1), c.FloorRatio)
+// systemFact returns the value of a file's first "name: value", or nothing.
+func systemFact(path, name string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
 		}
 	}
-	if len(r.Updates) > 0 {
-		fmt.Fprintf(table, "\n%s: the mirror alone with --memory %s, events of %d bytes. Sums over all runs, in CPU time.\n",
-			updatesWorkload, r.UpdatesMemory, r.Updates[0].BytesPerEvent)
-		fmt.Fprintln(table, "KEYS\tUPDATES\t1000 EVENTS/S\tFLOOR, µs\tMIRROR, µs\tWITHOUT STARTS, µs\tA START, s (WALL)\tPEAK RSS, MiB\tOF THE FLOOR")
-	}
-	for _, u := range r.Updates {
-		fmt.Fprintf(table, "%d\t%d\t%.0f\t%.2f\t%.2f\t%.2f\t%.1f (%.1f)\t%.0f\t%.2f\n", u.Keys, u.Updates, u.EventsPerSecond/1000,
-			u.FloorMicros, u.Micros, u.NetMicros, u.StartCPUSeconds, u.StartWallSeconds, u.HighestRSSMiB, u.FloorRatio)
-	}
-	for _, v := range r.Targets {
-		fmt.Fprintf(table, "\nTarget: %s.\n%s\n", v.Target, v.describe())
-	}
-	return table.Flush()
+	return ""
 }
 
-func (s spread) in(unit float64) string {
-	return fmt.Sprintf("%.0f (%.0f-%.0f)", s.Median/unit, s.Min/unit, s.Max/unit)
-}
-
-func (v verdict) describe() string {
-	if v.Met {
-		return "Met: " + v.Measured + "."
-	}
-	return "Missed: " + v.Measured + "."
-}
-
-func (r *report) writeJSON(path string) error {
+// save writes the files that the settings ask for.
+func (r *report) save(s settings) error {
+	r.Targets = r.judge()
 	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
+	if err == nil && s.jsonPath != "" {
+		err = os.WriteFile(s.jsonPath, append(text, '\n'), 0o644)
 	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
+	if s.chartPath != "" {
+		err = errors.Join(err, os.WriteFile(s.chartPath, r.chart(), 0o644))
+	}
+	return err
+}
+
+// mergeFiles reads results. Of a course that several have, the last file's counts.
+func mergeFiles(paths []string) (*report, error) {
+	var merged *report
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		next := &report{}
+		switch err := json.Unmarshal(text, next); {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", path, err)
+		case len(next.Courses) == 0:
+			return nil, fmt.Errorf("%s holds no results of this harness", path)
+		case merged == nil:
+			merged = next
+		case merged.machine != next.machine:
+			return nil, fmt.Errorf("%s is from another set-up than %s: %+v, and not %+v", path, paths[0], next.machine, merged.machine)
+		default:
+			merged.take(next)
+		}
+	}
+	return merged, nil
+}
+
+func (r *report) take(next *report) {
+	replaced := func(course string) bool { return slices.Contains(next.Courses, course) }
+	r.Invocations = append(r.Invocations, next.Invocations...)
+	r.Courses = append(slices.DeleteFunc(r.Courses, replaced), next.Courses...)
+	r.Failures = append(slices.DeleteFunc(r.Failures, func(f failure) bool { return replaced(f.Course) }), next.Failures...)
+	r.Workloads = append(slices.DeleteFunc(r.Workloads, func(w workloadResult) bool { return replaced(w.Course) }), next.Workloads...)
+	order := courseNames()
+	slices.SortStableFunc(r.Workloads, func(a, b workloadResult) int { return slices.Index(order, a.Course) - slices.Index(order, b.Course) })
+	if replaced(startCourse) {
+		r.Starts = next.Starts
+	}
+	if replaced(latencyCourse) {
+		r.Latencies = next.Latencies
+	}
+	if replaced(idleCourse) {
+		r.Idle = next.Idle
+	}
+	if replaced(updatesCourse) {
+		r.Updates, r.UpdatesMemory = next.Updates, next.UpdatesMemory
+	}
 }

@@ -3,15 +3,26 @@ package main
 import (
 	"fmt"
 	"slices"
+
+	"sidereal/internal/testbed/demo/rig"
 )
 
 const mebibyte = 1 << 20
 
-// The target, for StarRocks and for the changelog on the bare workload.
-const (
-	targetFloorRatio = 1.0 / 3
-	targetRSSMiB     = 256
-)
+// usage is what one run cost.
+type usage struct {
+	rig.Usage
+	// CompilerSeconds is the CPU time of a JVM's compiler, which CPUSeconds leaves out.
+	CompilerSeconds float64 `json:"compiler_cpu_seconds,omitempty"`
+}
+
+func (u usage) describe(events int64) string {
+	line := fmt.Sprintf("%6.2f s, %6.2f CPU-s, %4.0f k/CPU-s, %4d MiB", u.WallSeconds, u.CPUSeconds, float64(events)/u.CPUSeconds/1000, u.PeakRSSBytes/mebibyte)
+	if u.CompilerSeconds > 0 {
+		line += fmt.Sprintf(", and %.2f CPU-s of compiling", u.CompilerSeconds)
+	}
+	return line
+}
 
 // spread sums up one measure over the runs.
 type spread struct {
@@ -21,10 +32,10 @@ type spread struct {
 }
 
 // spreadOf needs at least one run.
-func spreadOf(runs []usage, measure func(usage) float64) spread {
+func spreadOf[Run any](runs []Run, measure func(Run) float64) spread {
 	values := make([]float64, len(runs))
-	for i, cost := range runs {
-		values[i] = measure(cost)
+	for i, run := range runs {
+		values[i] = measure(run)
 	}
 	slices.Sort(values)
 	n := len(values)
@@ -36,66 +47,58 @@ type contestantResult struct {
 	EventsPerSecond    spread `json:"events_per_second"`
 	EventsPerCPUSecond spread `json:"events_per_cpu_second"`
 	PeakRSSMiB         spread `json:"peak_rss_mib"`
-	// FloorRatio divides the median events per CPU-second by the floor's.
-	FloorRatio float64 `json:"floor_ratio"`
+	// FloorRatio divides the median events per CPU-second by the floor's, if that ran.
+	FloorRatio float64 `json:"floor_ratio,omitempty"`
 	Runs       []usage `json:"runs"`
+}
+
+type notRun struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
 }
 
 type workloadResult struct {
 	Name          string             `json:"name"`
+	Course        string             `json:"course"`
 	Events        int64              `json:"events"`
 	BytesPerEvent int64              `json:"bytes_per_event"`
+	Tables        int                `json:"tables,omitempty"`
 	Contestants   []contestantResult `json:"contestants"`
+	NotRun        []notRun           `json:"not_run,omitempty"`
+}
+
+// add takes a contestant's runs. The floor's come first.
+func (w *workloadResult) add(name string, runs []usage) {
+	w.Contestants = append(w.Contestants, contestantResult{
+		Name: name, Runs: runs,
+		EventsPerSecond:    spreadOf(runs, func(cost usage) float64 { return float64(w.Events) / cost.WallSeconds }),
+		EventsPerCPUSecond: spreadOf(runs, func(cost usage) float64 { return float64(w.Events) / cost.CPUSeconds }),
+		PeakRSSMiB:         spreadOf(runs, func(cost usage) float64 { return float64(cost.PeakRSSBytes) / mebibyte }),
+	})
+	w.Contestants[len(w.Contestants)-1].FloorRatio = w.ratio(name, floorContestant)
+}
+
+// find returns the first of the results that match, or the zero value.
+func find[Result any](results []Result, match func(Result) bool) (found Result) {
+	if i := slices.IndexFunc(results, match); i >= 0 {
+		found = results[i]
+	}
+	return found
 }
 
 func (w workloadResult) of(contestant string) contestantResult {
-	return w.Contestants[slices.IndexFunc(w.Contestants, func(c contestantResult) bool { return c.Name == contestant })]
+	return find(w.Contestants, func(c contestantResult) bool { return c.Name == contestant })
 }
 
-// summarize takes the runs of every contestant, by name.
-func summarize(name string, published tally, costs map[string][]usage) workloadResult {
-	result := workloadResult{Name: name, Events: published.events(), BytesPerEvent: published.payloadBytes / published.events()}
-	perSecond := func(cost usage) float64 { return float64(result.Events) / cost.WallSeconds }
-	perCPUSecond := func(cost usage) float64 { return float64(result.Events) / cost.CPUSeconds }
-	peakRSS := func(cost usage) float64 { return float64(cost.PeakRSSBytes) / mebibyte }
-	floor := spreadOf(costs[floorContestant], perCPUSecond)
-	for _, c := range contestants {
-		runs := costs[c.name]
-		efficiency := spreadOf(runs, perCPUSecond)
-		result.Contestants = append(result.Contestants, contestantResult{
-			Name: c.name, EventsPerSecond: spreadOf(runs, perSecond), EventsPerCPUSecond: efficiency,
-			PeakRSSMiB: spreadOf(runs, peakRSS), FloorRatio: efficiency.Median / floor.Median, Runs: runs,
-		})
+// ratio divides one contestant's median events per CPU-second by another's.
+func (w workloadResult) ratio(contestant, other string) float64 {
+	return quotient(w.of(contestant).EventsPerCPUSecond.Median, w.of(other).EventsPerCPUSecond.Median)
+}
+
+// quotient is zero, for not measured, if either figure is.
+func quotient(figure, other float64) float64 {
+	if other == 0 {
+		return 0
 	}
-	return result
-}
-
-// verdict says whether a target was met.
-type verdict struct {
-	Target   string `json:"target"`
-	Measured string `json:"measured"`
-	Met      bool   `json:"met"`
-}
-
-// judgeCost takes the RSS of the worst run, since memory is a limit.
-func judgeCost(subject string, floorRatio, leastRatio, highestRSSMiB, limitMiB float64) verdict {
-	return verdict{
-		Target:   fmt.Sprintf("%s, %.3f of the floor's events per CPU-second under %.0f MiB", subject, leastRatio, limitMiB),
-		Measured: fmt.Sprintf("%.3f of the floor, with at most %.0f MiB", floorRatio, highestRSSMiB),
-		Met:      floorRatio >= leastRatio && highestRSSMiB < limitMiB,
-	}
-}
-
-func judge(results []workloadResult) (verdicts []verdict) {
-	for _, w := range results {
-		for _, c := range w.Contestants {
-			if w.Name == bareWorkload && (c.Name == starRocksContestant || c.Name == changelogContestant) {
-				verdicts = append(verdicts, judgeCost(c.Name+" on "+w.Name, c.FloorRatio, targetFloorRatio, c.PeakRSSMiB.Max, targetRSSMiB))
-			}
-		}
-		if w.Name == bareWorkload {
-			verdicts = append(verdicts, judgeQuery(queryContestant+" on "+w.Name, w.of(queryContestant), w.of(starRocksContestant)))
-		}
-	}
-	return verdicts
+	return figure / other
 }

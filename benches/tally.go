@@ -11,9 +11,9 @@ import (
 // tally counts what was published, and judges what a destination counted.
 type tally struct{ inserts, updates, deletes, payloadBytes int64 }
 
-func (t *tally) add(event shop.Event) {
-	t.payloadBytes += int64(len(event.Value))
-	switch event.Op {
+func (t *tally) add(op shop.Op, payload []byte) {
+	t.payloadBytes += int64(len(payload))
+	switch op {
 	case shop.Insert:
 		t.inserts++
 	case shop.Update:
@@ -25,11 +25,10 @@ func (t *tally) add(event shop.Event) {
 
 func (t tally) events() int64 { return t.inserts + t.updates + t.deletes }
 
-// checkLoadedRows allows for folding: a batch loads one row for each key in it. Since the shop reuses no id,
-// there are as many keys as inserts.
+// checkLoadedRows finds repeats, which final rows do not show. Folding may make the rows fewer than the events.
 func (t tally) checkLoadedRows(loaded int64) error {
-	if loaded < t.inserts || loaded > t.events() {
-		return fmt.Errorf("StarRocks loaded %d rows; want from %d, one per key, to %d, one per event", loaded, t.inserts, t.events())
+	if loaded > t.events() {
+		return fmt.Errorf("%d rows were loaded for %d events, so some were repeated", loaded, t.events())
 	}
 	return nil
 }

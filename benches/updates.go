@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"sidereal/benches/internal/dataset"
 	"sidereal/internal/testbed/demo/rig"
 	"sidereal/internal/testbed/shop"
 )
@@ -71,7 +72,7 @@ func judgeUpdates(results []updatesResult) (verdicts []verdict) {
 	if many.Keys < mirrorKeys {
 		reduced = fmt.Sprintf(" (the real target is at %d)", mirrorKeys)
 	}
-	verdicts = append(verdicts, judgeCost(fmt.Sprintf("the mirror at %d keys%s", many.Keys, reduced),
+	verdicts = append(verdicts, judgeCost(fmt.Sprintf("The mirror at %d keys%s", many.Keys, reduced),
 		many.FloorRatio, mirrorFloorRatio, many.HighestRSSMiB, mirrorRSSMiB))
 	if len(results) == 1 {
 		return verdicts
@@ -79,8 +80,9 @@ func judgeUpdates(results []updatesResult) (verdicts []verdict) {
 	// The machine's speed drifts, so each time is taken relative to its own floor.
 	time, memory := many.NetMicros/many.FloorMicros/(few.NetMicros/few.FloorMicros), many.HighestRSSMiB/few.HighestRSSMiB
 	return append(verdicts, verdict{
-		Target:   fmt.Sprintf("the mirror from %d to %d keys, at most %.2f times the time per update and the memory", few.Keys, many.Keys, flatRatio),
-		Measured: fmt.Sprintf("%.2f times the time and %.2f times the memory", time, memory),
+		Target:   fmt.Sprintf("The mirror from %d to %d keys", few.Keys, many.Keys),
+		Measured: fmt.Sprintf("%.2f times the time per update, %.2f times the memory", time, memory),
+		Must:     fmt.Sprintf("at most %.2f times", flatRatio),
 		Met:      few.NetMicros > 0 && time <= flatRatio && memory <= flatRatio,
 	})
 }
@@ -92,7 +94,7 @@ func (h *harness) updateMirror(ctx context.Context, keys int) (result updatesRes
 		return result, err
 	}
 	defer func() { err = errors.Join(err, lake.Delete()) }()
-	fmt.Fprintf(h.progress, "%s: loading %d keys, untimed\n", updatesWorkload, keys)
+	fmt.Fprintf(h.progress, "%s: loading %d keys, untimed\n", updatesCourse, keys)
 	stock := shop.NewStock(seed, keys)
 	if err := h.loadMirror(ctx, lake, stock.Orders); err != nil {
 		return result, err
@@ -102,22 +104,18 @@ func (h *harness) updateMirror(ctx context.Context, keys int) (result updatesRes
 	for round := range h.runs {
 		next := func() shop.Event {
 			event := stock.Next()
-			published.add(event)
+			published.add(event.Op, event.Value)
 			return event
 		}
 		run, err := h.updateOnce(ctx, rig.Pipeline{Name: fmt.Sprint("run", round+1), Lake: lake, NoChangelog: true}, min(h.updates, keys), next)
 		if err != nil {
 			return result, err
 		}
-		fmt.Fprintf(h.progress, "%s: %d keys, run %d of %d: floor %.2f CPU-s, start %.2f CPU-s, drain %.2f s, %.2f CPU-s, %d MiB\n", updatesWorkload,
+		fmt.Fprintf(h.progress, "%s: %d keys, run %d of %d: floor %.2f CPU-s, start %.2f CPU-s, drain %.2f s, %.2f CPU-s, %d MiB\n", updatesCourse,
 			keys, round+1, h.runs, run.Floor.CPUSeconds, run.Start.CPUSeconds, run.Drain.WallSeconds, run.Drain.CPUSeconds, run.Drain.PeakRSSBytes/mebibyte)
 		runs = append(runs, run)
 	}
-	want, err := digestOf(stock.Orders)
-	if err != nil {
-		return result, err
-	}
-	return summarizeUpdates(keys, published, runs), checkMirror(ctx, lake, want)
+	return summarizeUpdates(keys, published, runs), checkMirror(ctx, lake, dataset.Spec{}, digestOf(stock.Orders))
 }
 
 // updateOnce publishes updates to a new topic, and measures their way into the pipeline's lake.
@@ -126,13 +124,17 @@ func (h *harness) updateOnce(ctx context.Context, pipeline rig.Pipeline, updates
 		return run, err
 	}
 	defer func() { err = errors.Join(err, pipeline.Topic.Delete()) }()
-	filled := backlog{topic: pipeline.Topic}
+	filled := &backlog{topic: pipeline.Topic}
 	publishAndDrain := func(p rig.Pipeline, events int) (usage, error) {
-		if err := filled.publish(ctx, events, next); err != nil {
+		if err := filled.topic.Publish(ctx, events, func() shop.Event {
+			event := next()
+			filled.add(event.Op, event.Value)
+			return event
+		}); err != nil {
 			return usage{}, err
 		}
 		debug.FreeOSMemory()
-		return h.catchUp(ctx, p, p.LakeSubscription(), "--memory", h.memory)
+		return h.sidereal.catchUp(ctx, p, "--memory", h.memory)
 	}
 	// The start is taken off the drain's cost, so it must do none of the drain's upkeep.
 	starting := pipeline
@@ -143,17 +145,17 @@ func (h *harness) updateOnce(ctx context.Context, pipeline rig.Pipeline, updates
 	if run.Drain, err = publishAndDrain(pipeline, updates-1); err != nil {
 		return run, err
 	}
-	run.Floor, err = h.drainToNowhere(ctx, filled, pipeline.Name)
+	run.Floor, err = floor{h}.drain(ctx, &job{name: pipeline.Name, backlog: filled})
 	return run, err
 }
 
-func (h *harness) updateMirrors(ctx context.Context) (results []updatesResult, err error) {
+func (h *harness) updateMirrors(ctx context.Context) error {
 	for _, keys := range slices.Sorted(slices.Values(h.keys)) {
 		result, err := h.updateMirror(ctx, keys)
 		if err != nil {
-			return nil, fmt.Errorf("%s, %d keys: %w", updatesWorkload, keys, err)
+			return fmt.Errorf("%d keys: %w", keys, err)
 		}
-		results = append(results, result)
+		h.results.Updates, h.results.UpdatesMemory = append(h.results.Updates, result), h.memory
 	}
-	return results, nil
+	return nil
 }

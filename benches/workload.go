@@ -2,79 +2,102 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"runtime/debug"
+	"time"
 
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"sidereal/benches/internal/dataset"
 	"sidereal/internal/testbed/demo/rig"
-	"sidereal/internal/testbed/shop"
 )
 
 const (
-	seed         = 1
-	bareWorkload = "bare"
-	// updatesWorkload has a course of its own, for the mirror alone.
-	updatesWorkload = "updates"
+	seed           = 1
+	bareWorkload   = "bare"
+	schemaWorkload = "schema"
+	// tableBatch is the size of a batch where each table has a topic, and so little traffic.
+	tableBatch = 50
 )
 
-// workload is a form of the shop's events.
+// workload is a changelog, and the way in which it is published.
 type workload struct {
-	name    string
-	options []shop.Option
-	// divisor scales the number of events down, so that larger ones do not make a far larger topic.
-	divisor int
+	name string
+	// spec's Tables is only a mark: the settings have their number.
+	spec dataset.Spec
+	// divisor scales the number of events down, so that each workload takes about as long.
+	divisor   int
+	unbatched bool
+	// notInFlink, unless empty, says why Flink cannot run it.
+	notInFlink string
 }
 
-var workloads = []workload{
-	{name: bareWorkload, divisor: 1},
-	{name: "schema", options: []shop.Option{shop.WithSchema()}, divisor: 4},
-}
-
-func workloadNames() string {
-	var names []string
-	for _, w := range workloads {
-		names = append(names, w.name)
+var (
+	bare      = workload{name: bareWorkload, divisor: 1}
+	workloads = []workload{
+		bare,
+		{name: schemaWorkload, spec: dataset.Spec{Format: dataset.DebeziumWithSchema}, divisor: 5},
+		{name: "avro", spec: dataset.Spec{Format: dataset.Avro}, divisor: 2,
+			notInFlink: "Flink SQL reads Debezium's Avro only by Confluent's registry, and not by Pulsar's KeyValue schemas"},
+		{name: "canal", spec: dataset.Spec{Format: dataset.Canal}, divisor: 3},
+		{name: "wide", spec: dataset.Spec{Wide: true}, divisor: 20},
+		{name: "hot", spec: dataset.Spec{Hot: true}, divisor: 3},
+		{name: "tables", spec: dataset.Spec{Tables: 1}, divisor: 2},
+		{name: "unbatched", unbatched: true, divisor: 4},
 	}
-	return strings.Join(append(names, updatesWorkload), ",")
-}
+)
 
-func chooseWorkloads(names string) (chosen []workload, withUpdates bool, err error) {
-	for name := range strings.SplitSeq(names, ",") {
-		if name == updatesWorkload {
-			withUpdates = true
-			continue
-		}
-		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
-		if i < 0 {
-			return nil, false, fmt.Errorf("there is no workload %q; choose from %s", name, workloadNames())
-		}
-		chosen = append(chosen, workloads[i])
-	}
-	return chosen, withUpdates, nil
-}
-
-// backlog is a filled topic.
+// backlog is a workload's topic, and what was published to it.
 type backlog struct {
+	workload
 	topic *rig.Topic
 	tally
-	// final is of the rows that the events leave.
-	final digest
+	// final is of the rows that the events leave, and queried of what the query makes of them.
+	final, queried dataset.Digest
 }
 
-func (b *backlog) publish(ctx context.Context, events int, next func() shop.Event) error {
-	return b.topic.Publish(ctx, events, func() shop.Event {
-		event := next()
-		b.add(event)
+// generate visits a new stream's events, and notes what they leave.
+func (b *backlog) generate(use func(next func() dataset.Event) error) error {
+	stream := dataset.New(b.spec, seed)
+	err := use(func() dataset.Event {
+		event := stream.Next()
+		b.add(event.Op, event.Payload)
 		return event
 	})
+	for table, row := range stream.Rows() {
+		b.final.Add(table, row)
+		b.queried.Add(table, applyQuery(row))
+	}
+	return err
 }
 
-// fill publishes a new shop's events.
-func fill(ctx context.Context, topic *rig.Topic, source *shop.Shop, events int) (filled backlog, err error) {
-	filled.topic = topic
-	if err := filled.publish(ctx, events, source.Next); err != nil {
-		return filled, err
+func messageOf(event dataset.Event) rig.Message {
+	return rig.Message{Topic: event.Table, Key: event.Key, Payload: event.Payload}
+}
+
+// withBacklog publishes events to a new topic, which it deletes after use.
+func (h *harness) withBacklog(ctx context.Context, w workload, events int, use func(*backlog) error) (err error) {
+	events = max(1, events)
+	fmt.Fprintf(h.progress, "%s: publishing %d events\n", w.name, events)
+	b := &backlog{workload: w}
+	// Batches end by size and not by time, so that they do not follow the machine's speed.
+	options := pulsar.ProducerOptions{Schema: w.spec.PulsarSchema(), DisableBatching: w.unbatched, BatchingMaxPublishDelay: 10 * time.Second}
+	if w.spec.Tables > 0 {
+		options.BatchingMaxMessages = tableBatch
+		b.topic, err = h.NewTableTopics(ctx, w.spec.TableNames())
+	} else {
+		b.topic, err = h.NewTopic(ctx)
 	}
-	filled.final, err = digestOf(slices.Values(source.Orders()))
-	return filled, err
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.topic.Delete()) }()
+	if err := b.generate(func(next func() dataset.Event) error {
+		return b.topic.Send(ctx, options, events, func() rig.Message { return messageOf(next()) })
+	}); err != nil {
+		return err
+	}
+	debug.FreeOSMemory() // collect the stream now, and not beside a contestant
+	return use(b)
 }

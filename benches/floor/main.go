@@ -1,7 +1,7 @@
 // Command floor is the least that a Go consumer of Pulsar can do: it receives a number of messages,
 // acknowledges them cumulatively, and prints how many payload bytes it saw. It links only the Pulsar client.
 //
-// The defaults are the best settings found within 256 MiB; docs/benchmarks.md says how.
+// The defaults are the best settings found within 256 MiB; docs/performance.md says how.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
@@ -26,7 +27,7 @@ type settings struct {
 func main() {
 	var s settings
 	flag.StringVar(&s.url, "url", "", "the broker, as pulsar://host:port")
-	flag.StringVar(&s.topic, "topic", "", "the topic, which is read from its start")
+	flag.StringVar(&s.topic, "topic", "", "the topics, separated by commas, which are read from their start")
 	flag.StringVar(&s.subscription, "subscription", "", "the name of a new subscription")
 	flag.IntVar(&s.count, "count", 0, "how many messages to receive")
 	flag.IntVar(&s.queue, "queue", 5000, "each partition's receiver queue, in messages")
@@ -55,29 +56,38 @@ func drain(s settings) (payloadBytes int64, err error) {
 		return 0, err
 	}
 	defer client.Close()
-	partitions, err := client.TopicPartitions(s.topic)
-	if err != nil {
-		return 0, err
-	}
 	messages := make(chan pulsar.ConsumerMessage, s.channel)
-	consumer, err := client.Subscribe(pulsar.ConsumerOptions{
-		Topic: s.topic, SubscriptionName: s.subscription, Type: pulsar.Exclusive,
-		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
-		ReceiverQueueSize:           s.queue, MessageChannel: messages, AckWithResponse: true,
-	})
-	if err != nil {
-		return 0, err
+	// latest has each partition's last message that is not acknowledged.
+	latest := map[pulsar.Consumer][]pulsar.MessageID{}
+	for topic := range strings.SplitSeq(s.topic, ",") {
+		partitions, err := client.TopicPartitions(topic)
+		if err != nil {
+			return 0, err
+		}
+		consumer, err := client.Subscribe(pulsar.ConsumerOptions{
+			Topic: topic, SubscriptionName: s.subscription, Type: pulsar.Exclusive,
+			SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
+			ReceiverQueueSize:           s.queue, MessageChannel: messages, AckWithResponse: true,
+		})
+		if err != nil {
+			return 0, err
+		}
+		defer consumer.Close()
+		latest[consumer] = make([]pulsar.MessageID, len(partitions))
 	}
-	defer consumer.Close()
 
-	latest := make([]pulsar.MessageID, len(partitions))
+	var consumer pulsar.Consumer
+	var partitions []pulsar.MessageID
 	for received := 1; received <= s.count; received++ {
 		message := <-messages
+		if message.Consumer != consumer {
+			consumer, partitions = message.Consumer, latest[message.Consumer]
+		}
 		payloadBytes += int64(len(message.Payload()))
 		id := message.ID()
-		latest[id.PartitionIdx()] = id
+		partitions[max(0, id.PartitionIdx())] = id
 		if received%acknowledgeEvery == 0 || received == s.count {
-			if err := acknowledge(consumer, latest); err != nil {
+			if err := acknowledge(latest); err != nil {
 				return 0, err
 			}
 		}
@@ -86,15 +96,17 @@ func drain(s settings) (payloadBytes int64, err error) {
 }
 
 // acknowledge covers each partition up to its entry in latest, which it clears.
-func acknowledge(consumer pulsar.Consumer, latest []pulsar.MessageID) error {
-	defer clear(latest)
-	for _, id := range latest {
-		if id == nil {
-			continue
+func acknowledge(latest map[pulsar.Consumer][]pulsar.MessageID) error {
+	for consumer, partitions := range latest {
+		for _, id := range partitions {
+			if id == nil {
+				continue
+			}
+			if err := consumer.AckIDCumulative(id); err != nil {
+				return err
+			}
 		}
-		if err := consumer.AckIDCumulative(id); err != nil {
-			return err
-		}
+		clear(partitions)
 	}
 	return nil
 }

@@ -2,20 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"sidereal/internal/testbed/demo/rig"
 	"sidereal/internal/testbed/shop"
 )
-
-// ticksPerSecond is the unit of the CPU times in /proc.
-const ticksPerSecond = 100
 
 type daemon struct {
 	command *exec.Cmd
@@ -56,22 +52,9 @@ func (d *daemon) stop() error {
 	return d.err
 }
 
-// usage reads the CPU time and peak RSS so far from Linux's /proc.
-func (d *daemon) usage() (cpuSeconds float64, peakBytes int, err error) {
-	folder := fmt.Sprint("/proc/", d.command.Process.Pid)
-	stat, err := os.ReadFile(folder + "/stat")
-	if err != nil {
-		return 0, 0, err
-	}
-	// The user and system times are the 12th and 13th fields after the program's name.
-	for _, field := range strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))[11:13] {
-		ticks, _ := strconv.Atoi(field)
-		cpuSeconds += float64(ticks) / ticksPerSecond
-	}
-	status, err := os.ReadFile(folder + "/status")
-	if err == nil {
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		_, err = fmt.Sscan(peak, &peakBytes)
-	}
-	return cpuSeconds, peakBytes << 10, err
+func (d *daemon) usage() (cpuSeconds float64, peakBytes int64, err error) {
+	process := rig.ProcessOf(d.command.Process.Pid)
+	cpuSeconds, cpuErr := process.CPUSeconds()
+	peakBytes, err = process.PeakRSS()
+	return cpuSeconds, peakBytes, errors.Join(cpuErr, err)
 }

@@ -13,11 +13,16 @@ import (
 // is renamed once fill has succeeded, so what is installed must not depend on its path.
 func Install(t testing.TB, name string, fill func(folder string) error) string {
 	t.Helper()
-	folder, err := install(t.Context(), os.Stderr, name, fill)
+	folder, err := InstallOutsideTest(t.Context(), name, fill)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return folder
+}
+
+// InstallOutsideTest is Install for a program.
+func InstallOutsideTest(ctx context.Context, name string, fill func(folder string) error) (string, error) {
+	return install(ctx, os.Stderr, name, fill)
 }
 
 // RunQuietly runs cmd to its end, and shows its output only in an error.

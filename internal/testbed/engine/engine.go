@@ -79,12 +79,19 @@ type Engine struct {
 func Start(t testing.TB, kind Kind, javaOptions ...string) *Engine {
 	t.Helper()
 	e := &Engine{Kind: kind}
-	if kind == Spark || kind == Flink || kind == FlinkPlanner {
-		e.cmd = javaCommand(t, kind, javaOptions)
-	} else {
-		e.cmd = pythonCommand(t, kind)
+	var err error
+	switch kind {
+	case Spark:
+		e.cmd, err = javaCommand(t.Context(), kind, slices.Concat(forThroughput, javaOptions))
+	case Flink, FlinkPlanner:
+		e.cmd, err = javaCommand(t.Context(), kind, slices.Concat(forShortJobs, javaOptions))
+	default:
+		e.cmd, err = pythonCommand(t.Context(), kind)
 	}
-	if err := e.start(); err != nil {
+	if err == nil {
+		err = e.start()
+	}
+	if err != nil {
 		t.Fatalf("start %s: %v", kind, err)
 	}
 	return e

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,16 @@ type FlinkEngine struct{ *Engine }
 func StartFlink(t testing.TB, javaOptions ...string) FlinkEngine {
 	t.Helper()
 	return FlinkEngine{Start(t, Flink, javaOptions...)}
+}
+
+// LaunchFlink starts a Flink for a benchmark, with the parallel collector and the optimizing compiler. It returns once
+// the process exists, and the caller must Close it.
+func LaunchFlink(ctx context.Context, javaOptions ...string) (f FlinkEngine, err error) {
+	f.Engine = &Engine{Kind: Flink}
+	if f.cmd, err = javaCommand(ctx, Flink, slices.Concat(forThroughput, javaOptions)); err != nil {
+		return f, err
+	}
+	return f, f.start()
 }
 
 // NewSession forgets every setting, table, view and catalog.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"testing"
 
 	"sidereal/internal/testbed"
 )
@@ -18,18 +18,17 @@ var sources embed.FS
 
 // install returns a folder of the cache that build has made from copies of the sources. The folder's name
 // follows their contents, so a change to them installs anew.
-func install(t testing.TB, name string, paths []string, build func(folder string) error) string {
-	t.Helper()
+func install(ctx context.Context, name string, paths []string, build func(folder string) error) (string, error) {
 	digest, contents := sha256.New(), map[string][]byte{}
 	for _, path := range paths {
 		text, err := sources.ReadFile(path)
 		if err != nil {
-			t.Fatal(err)
+			return "", err
 		}
 		digest.Write(text)
 		contents[filepath.Base(path)] = text
 	}
-	return testbed.Install(t, fmt.Sprintf("%s-%x", name, digest.Sum(nil)[:4]), func(folder string) error {
+	return testbed.InstallOutsideTest(ctx, fmt.Sprintf("%s-%x", name, digest.Sum(nil)[:4]), func(folder string) error {
 		for file, text := range contents {
 			if err := os.WriteFile(filepath.Join(folder, file), text, 0o644); err != nil {
 				return err
@@ -39,27 +38,33 @@ func install(t testing.TB, name string, paths []string, build func(folder string
 	})
 }
 
-func javaCommand(t testing.TB, kind Kind, options []string) *exec.Cmd {
-	t.Helper()
+// The JVM's tunings. Small, short jobs only lose by more threads for the collector and by the optimizing compiler.
+var (
+	forShortJobs  = []string{"-XX:+UseSerialGC", "-Xms512m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"}
+	forThroughput = []string{"-XX:+UseParallelGC"}
+)
+
+func javaCommand(ctx context.Context, kind Kind, options []string) (*exec.Cmd, error) {
 	name := string(kind)
-	jars := filepath.Join(install(t, name, []string{name + "/pom.xml"}, func(folder string) error {
-		return testbed.Maven(t.Context(), folder, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=jars")
-	}), "jars", "*")
-	classes := install(t, name+"-driver", []string{name + "/pom.xml", name + "/Main.java", "java/Driver.java"}, func(folder string) error {
-		compile := exec.CommandContext(t.Context(), "javac", "-proc:none", "-cp", jars, "Main.java", "Driver.java")
+	libraries, err := install(ctx, name, []string{name + "/pom.xml"}, func(folder string) error {
+		return testbed.Maven(ctx, folder, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=jars")
+	})
+	if err != nil {
+		return nil, err
+	}
+	jars := filepath.Join(libraries, "jars", "*")
+	classes, err := install(ctx, name+"-driver", []string{name + "/pom.xml", name + "/Main.java", "java/Driver.java"}, func(folder string) error {
+		compile := exec.CommandContext(ctx, "javac", "-proc:none", "-cp", jars, "Main.java", "Driver.java")
 		compile.Dir = folder
 		return testbed.RunQuietly(compile)
 	})
+	if err != nil {
+		return nil, err
+	}
 	usual := []string{
 		"-Xmx2g", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData",
 		"-Djava.io.tmpdir=.", "-Duser.home=.", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
 		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-	}
-	if kind != Spark {
-		// Its jobs are small and short: more threads for the collector and the optimizing compiler only cost.
-		usual = append(usual, "-XX:+UseSerialGC", "-Xms512m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
-	} else {
-		usual = append(usual, "-XX:+UseParallelGC")
 	}
 	for _, opened := range []string{
 		"java.io", "java.lang", "java.lang.invoke", "java.net", "java.nio", "java.time", "java.util",
@@ -67,19 +72,18 @@ func javaCommand(t testing.TB, kind Kind, options []string) *exec.Cmd {
 	} {
 		usual = append(usual, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
 	}
-	return exec.Command("java", slices.Concat(usual, options, []string{"-cp", classes + string(filepath.ListSeparator) + jars, "Main"})...)
+	return exec.Command("java", slices.Concat(usual, options, []string{"-cp", classes + string(filepath.ListSeparator) + jars, "Main"})...), nil
 }
 
-func pythonCommand(t testing.TB, kind Kind) *exec.Cmd {
-	t.Helper()
+func pythonCommand(ctx context.Context, kind Kind) (*exec.Cmd, error) {
 	// Of a virtual environment that was moved, the interpreter still works.
 	python := func(folder string) string { return filepath.Join(folder, "venv", "bin", "python") }
-	packages := install(t, "python-engines", []string{"python/requirements.txt"}, func(folder string) error {
+	packages, err := install(ctx, "python-engines", []string{"python/requirements.txt"}, func(folder string) error {
 		for _, command := range [][]string{
 			{"python3", "-m", "venv", "venv"},
 			{python(folder), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", "requirements.txt"},
 		} {
-			cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+			cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 			cmd.Dir = folder
 			if err := testbed.RunQuietly(cmd); err != nil {
 				return fmt.Errorf("%w\nThis needs Python 3.11 or newer with venv; on Debian: apt-get install python3-venv", err)
@@ -87,6 +91,9 @@ func pythonCommand(t testing.TB, kind Kind) *exec.Cmd {
 		}
 		return nil
 	})
-	driver := install(t, "python-driver", []string{"python/driver.py"}, func(string) error { return nil })
-	return exec.Command(python(packages), filepath.Join(driver, "driver.py"), string(kind))
+	if err != nil {
+		return nil, err
+	}
+	driver, err := install(ctx, "python-driver", []string{"python/driver.py"}, func(string) error { return nil })
+	return exec.Command(python(packages), filepath.Join(driver, "driver.py"), string(kind)), err
 }

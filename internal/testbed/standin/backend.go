@@ -33,6 +33,8 @@ type stream struct {
 	busy                 bool
 
 	intake *load.Intake
+	// copies is nil without Options.CopyBodies.
+	copies io.Writer
 	// announced sums the Content-Length headers, and received the bytes that came.
 	announced, received int64
 	outcome             load.Outcome
@@ -80,10 +82,14 @@ func (s *Server) admit(st *stream, r *http.Request, transactional bool) error {
 		return nil
 	}
 	plan, err := load.NewPlan(params, locked(s, func() *storage.Schema { return st.txn.table.Schema }))
-	if err == nil {
-		st.intake = load.NewIntake(plan, s.options.DiscardRows)
+	if err != nil {
+		return err
 	}
-	return err
+	st.intake = load.NewIntake(plan, s.options.DiscardRows)
+	if s.options.CopyBodies != nil {
+		st.copies = s.options.CopyBodies(st.txn.label, header)
+	}
+	return nil
 }
 
 func (s *Server) bodyTooLarge(size int64) error {
@@ -93,6 +99,9 @@ func (s *Server) bodyTooLarge(size int64) error {
 
 // receive reads a body. cutShort is set if the client went away in the middle.
 func (s *Server) receive(st *stream, body io.Reader) (size int64, cutShort bool, err error) {
+	if st.copies != nil {
+		body = io.TeeReader(body, st.copies)
+	}
 	size, err = st.intake.Receive(io.LimitReader(body, s.options.MaxBodyBytes+1))
 	if st.received += size; size > s.options.MaxBodyBytes {
 		return size, false, s.bodyTooLarge(size)

@@ -12,6 +12,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
+	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -67,6 +69,8 @@ type Options struct {
 
 	// DiscardRows is for benchmarks: the protocol is whole, but rows are only counted. See LoadedRows.
 	DiscardRows bool
+	// CopyBodies, if set, is called at a transaction's first body. The writer gets a copy of all its bodies.
+	CopyBodies func(label string, header http.Header) io.Writer
 	// DiscardAppends is for long runs: only OnCommit sees the rows of a duplicate-key table, which stays empty.
 	DiscardAppends bool
 }

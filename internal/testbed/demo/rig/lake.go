@@ -22,14 +22,17 @@ const (
 	Delete       = "-D"
 )
 
-// Lake is a warehouse in a bucket of its own.
+// Lake is a warehouse in a bucket of its own, or under a new prefix of the user's bucket.
 type Lake struct {
-	bucket string
-	rig    *Rig
+	bucket, prefix string
+	rig            *Rig
 }
 
 // NewLake creates an empty lake, which the caller must Delete.
 func (r *Rig) NewLake(ctx context.Context) (*Lake, error) {
+	if r.ownBucket != "" {
+		return &Lake{bucket: r.ownBucket, prefix: UniqueName() + "/", rig: r}, nil
+	}
 	bucket, err := r.Servers.NewBucket(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, err
@@ -38,7 +41,17 @@ func (r *Rig) NewLake(ctx context.Context) (*Lake, error) {
 }
 
 // URL is the warehouse's location.
-func (l *Lake) URL() string { return "s3://" + l.bucket + "/warehouse" }
+func (l *Lake) URL() string { return "s3://" + l.bucket + "/" + l.prefix + "warehouse" }
+
+// ReadFile returns a file by its path in the warehouse.
+func (l *Lake) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	object, err := l.rig.Servers.S3Client().GetObject(ctx, &s3.GetObjectInput{Bucket: &l.bucket, Key: new(l.prefix + "warehouse/" + path)})
+	if err != nil {
+		return nil, fmt.Errorf("read %s/%s: %w", l.URL(), path, err)
+	}
+	defer object.Body.Close()
+	return io.ReadAll(object.Body)
+}
 
 // Scan visits some columns of the orders' changelog, in commit order, as `sidereal lake scan` prints them.
 func (l *Lake) Scan(ctx context.Context, columns []string, visit func(Row)) error {
@@ -86,12 +99,12 @@ func decodeRows(lines io.Reader, visit func(Row)) error {
 	}
 }
 
-// Delete removes the bucket and all that it holds.
+// Delete removes the lake's files, and the bucket unless it is the user's.
 func (l *Lake) Delete() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
 	client := l.rig.Servers.S3Client()
-	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &l.bucket}); pages.HasMorePages(); {
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &l.bucket, Prefix: &l.prefix}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
@@ -101,6 +114,9 @@ func (l *Lake) Delete() error {
 				return err
 			}
 		}
+	}
+	if l.rig.ownBucket != "" {
+		return nil
 	}
 	_, err := client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &l.bucket})
 	return err

@@ -1,8 +1,10 @@
 package rig
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -17,14 +19,21 @@ const (
 	Table    = "orders"
 )
 
+// Cluster is a database of some StarRocks, and an account for it.
+type Cluster struct{ LoadURL, QueryURL, Database, User, Password string }
+
 // Pipeline loads a topic of the shop's events into the sinks that are not nil. All else is left at its default.
 type Pipeline struct {
 	Name      string
 	Topic     *Topic
 	StarRocks *standin.Server
-	Lake      *Lake
-	// LakeInterval, unless zero, is the time between the lake's commits.
-	LakeInterval time.Duration
+	// Cluster may take the place of StarRocks.
+	Cluster *Cluster
+	Lake    *Lake
+	// Format and Columns, unless empty, replace the shop's.
+	Format, Columns string
+	// These, unless zero, are the time between commits.
+	ClusterInterval, LakeInterval time.Duration
 	// Select and Where, unless empty, are the table's query.
 	Select, Where string
 	// These switch parts of the lake off.
@@ -44,6 +53,16 @@ func (r *Rig) WriteConfig(p Pipeline) (string, error) {
 	if p.StarRocks != nil {
 		sinks["starrocks"] = section{"load_url": p.StarRocks.LoadURLs(), "query_url": p.StarRocks.QueryAddr(), "database": Database}
 	}
+	if c := p.Cluster; c != nil {
+		sink := section{
+			"load_url": c.LoadURL, "query_url": c.QueryURL, "database": c.Database,
+			"user": c.User, "password": strings.ReplaceAll(c.Password, "${", "$${"),
+		}
+		if p.ClusterInterval != 0 {
+			sink["flush"] = section{"interval": p.ClusterInterval.String()}
+		}
+		sinks["starrocks"] = sink
+	}
 	if p.Lake != nil {
 		lake := section{
 			"url": p.Lake.URL(), "database": Database,
@@ -60,7 +79,13 @@ func (r *Rig) WriteConfig(p Pipeline) (string, error) {
 		}
 		sinks["lake"] = lake
 	}
-	table := section{"match": "*", "name": Table, "primary_key": []string{"id"}, "columns": shop.Columns}
+	table := section{"match": "*", "name": Table, "primary_key": []string{"id"}, "columns": cmp.Or(p.Columns, shop.Columns)}
+	source := section{"url": r.Servers.PulsarURL, "admin_url": r.Servers.AdminURL}
+	if p.Topic.partitioned {
+		source["topics"] = p.Topic.Names
+	} else {
+		source["topic_pattern"], table["name"] = p.Topic.Name, "{table}"
+	}
 	if p.Select != "" {
 		table["select"] = p.Select
 	}
@@ -68,11 +93,8 @@ func (r *Rig) WriteConfig(p Pipeline) (string, error) {
 		table["where"] = p.Where
 	}
 	text, err := yaml.Marshal(section{
-		"name": p.Name,
-		"source": section{
-			"pulsar": section{"url": r.Servers.PulsarURL, "admin_url": r.Servers.AdminURL, "topics": []string{p.Topic.Name}},
-			"format": "debezium-json",
-		},
+		"name":   p.Name,
+		"source": section{"pulsar": source, "format": cmp.Or(p.Format, "debezium-json")},
 		"tables": []section{table},
 		"sinks":  sinks,
 	})

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -22,25 +23,54 @@ import (
 type Rig struct {
 	Servers *testbed.Servers
 	Folder  string
+	// leased is nil if every server is the user's.
+	leased    *testbed.Servers
+	ownBucket string
+}
+
+// Own names servers of the user's, which replace those of the testbed.
+type Own struct {
+	// PulsarURL and AdminURL are of a cluster that has the tenant public, and asks for no credentials.
+	PulsarURL, AdminURL string
+	// The other settings of S3 count only with a Bucket, which must exist.
+	Bucket, S3Endpoint, S3Region, S3AccessKey, S3SecretKey string
 }
 
 // Open starts the servers if need be, and tells progress of anything slow. The caller must Close the rig.
 func Open(ctx context.Context, progress io.Writer) (*Rig, error) {
-	servers, err := testbed.Acquire(ctx, progress)
-	if err != nil {
-		return nil, err
-	}
-	folder, err := os.MkdirTemp("", "sidereal-rig-")
-	if err != nil {
-		servers.Release()
-		return nil, err
-	}
-	return &Rig{Servers: servers, Folder: folder}, nil
+	return OpenWith(ctx, progress, Own{})
 }
+
+// OpenWith is Open with servers of the user's.
+func OpenWith(ctx context.Context, progress io.Writer, own Own) (r *Rig, err error) {
+	r = &Rig{Servers: &testbed.Servers{}, ownBucket: own.Bucket}
+	if own.PulsarURL == "" || own.Bucket == "" {
+		if r.leased, err = testbed.Acquire(ctx, progress); err != nil {
+			return nil, err
+		}
+		*r.Servers = *r.leased
+	}
+	s := r.Servers
+	if own.PulsarURL != "" {
+		s.PulsarURL, s.AdminURL = own.PulsarURL, strings.TrimSuffix(own.AdminURL, "/")
+	}
+	if own.Bucket != "" {
+		s.S3Endpoint, s.S3Region, s.S3AccessKey, s.S3SecretKey = own.S3Endpoint, own.S3Region, own.S3AccessKey, own.S3SecretKey
+	}
+	if r.Folder, err = os.MkdirTemp("", "sidereal-rig-"); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+// UniqueName is valid for a namespace, a prefix in a bucket, and a database.
+func UniqueName() string { return "bench" + strings.ToLower(rand.Text()[:10]) }
 
 // Close removes the folder and gives up the lease.
 func (r *Rig) Close() error {
-	r.Servers.Release()
+	if r.leased != nil {
+		r.leased.Release()
+	}
 	return os.RemoveAll(r.Folder)
 }
 
@@ -50,6 +80,15 @@ func (r *Rig) Binary() string { return filepath.Join(r.Folder, "sidereal") }
 // Build builds sidereal. It lets the go command end by itself, since killing it would orphan its compilers.
 func (r *Rig) Build(ctx context.Context) error {
 	return errors.Join(testbed.BuildBinary(context.WithoutCancel(ctx), r.Binary()), ctx.Err())
+}
+
+// Adopt takes a sidereal that is built already, in place of Build.
+func (r *Rig) Adopt(program string) error {
+	path, err := filepath.Abs(program)
+	if err != nil {
+		return err
+	}
+	return os.Symlink(path, r.Binary())
 }
 
 // Command prepares a child that has the test servers' keys, and none of the user's settings of Go's runtime.

@@ -2,107 +2,158 @@ package rig
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
+	"golang.org/x/sync/errgroup"
 
 	"sidereal/internal/testbed"
-	"sidereal/internal/testbed/shop"
 )
 
-// Partitions is the number of partitions of a Topic.
+// Partitions is the number of partitions of a Topic from NewTopic.
 const Partitions = 2
 
 const (
-	topicScheme    = "persistent://"
-	cleanupTimeout = time.Minute
+	topicScheme = "persistent://"
+	// debeziumPrefix is the server's name and the schema, which Debezium puts before a table's name.
+	debeziumPrefix = "shop.public."
+	cleanupTimeout = 5 * time.Minute
+	pollInterval   = 100 * time.Millisecond
 )
 
-// Topic is a partitioned topic, in a namespace of its own that retains every message.
+// Topic is a partitioned topic, or a plain one for each of some tables, in a namespace of its own that retains every message.
 type Topic struct {
-	Name      string // persistent://tenant/namespace/orders
-	namespace string
-	servers   *testbed.Servers
+	// Name is persistent://tenant/namespace/orders, or a pattern for the tables' topics.
+	Name string
+	// Names holds every topic, in the order of the tables.
+	Names       []string
+	partitioned bool
+	namespace   string
+	servers     *testbed.Servers
 }
 
-// NewTopic creates a topic, which the caller must Delete.
+// NewTopic creates a partitioned topic, which the caller must Delete.
 func (r *Rig) NewTopic(ctx context.Context) (*Topic, error) {
+	t := &Topic{partitioned: true, namespace: "public/" + UniqueName(), servers: r.Servers}
+	t.Name = topicScheme + t.namespace + "/" + Table
+	t.Names = []string{t.Name}
+	return t, t.create(ctx, Partitions)
+}
+
+// NewTableTopics creates a topic for each table, named as by Debezium. The caller must Delete them.
+func (r *Rig) NewTableTopics(ctx context.Context, tables []string) (*Topic, error) {
+	t := &Topic{namespace: "public/" + UniqueName(), servers: r.Servers}
+	t.Name = topicScheme + t.namespace + "/" + regexp.QuoteMeta(debeziumPrefix) + ".*"
+	for _, table := range tables {
+		t.Names = append(t.Names, topicScheme+t.namespace+"/"+debeziumPrefix+table)
+	}
+	return t, t.create(ctx, 0)
+}
+
+func (t *Topic) create(ctx context.Context, partitions int) error {
 	// A request that is given up could still create something, and nobody would delete it.
 	ctx = context.WithoutCancel(ctx)
-	namespace, err := r.Servers.NewNamespace(ctx)
-	if err != nil {
-		return nil, err
-	}
-	topic := &Topic{Name: topicScheme + namespace + "/" + Table, namespace: namespace, servers: r.Servers}
-	if err := r.Servers.CreateTopic(ctx, topic.Name, Partitions); err != nil {
-		return nil, errors.Join(err, topic.Delete())
-	}
-	return topic, nil
-}
-
-// Publish sends count events from next, keyed, batched and uncompressed, and waits until the broker has them.
-func (t *Topic) Publish(ctx context.Context, count int, next func() shop.Event) error {
-	client, err := t.servers.Client()
-	if err != nil {
+	policies := json.RawMessage(`{"bundles": {"numBundles": 1}, "retention_policies": {"retentionTimeInMinutes": -1, "retentionSizeInMB": -1}}`)
+	if err := t.servers.Admin(ctx, http.MethodPut, "namespaces/"+t.namespace, policies, nil); err != nil {
 		return err
 	}
-	defer client.Close()
-	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: t.Name, MaxPendingMessages: 20_000})
-	if err != nil {
-		return fmt.Errorf("publish to %s: %w", t.Name, err)
+	if err := t.each(func(_ int, name string) error { return t.servers.CreateTopic(ctx, name, partitions) }); err != nil {
+		return errors.Join(err, t.Delete())
 	}
-	defer producer.Close()
+	return nil
+}
 
-	var failure atomic.Pointer[error]
-	onReply := func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-		if err != nil {
-			failure.CompareAndSwap(nil, new(fmt.Errorf("publish to %s: %w", t.Name, err)))
+// each works on several topics at once.
+func (t *Topic) each(do func(i int, name string) error) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, name := range t.Names {
+		group.Go(func() error { return do(i, name) })
+	}
+	return group.Wait()
+}
+
+type subscriptionStats struct {
+	MsgBacklog int64
+	Consumers  []struct{}
+}
+
+// await polls each topic until a subscription exists on it and passes a check. It gives up if failed gives an error.
+func (t *Topic) await(ctx context.Context, subscription string, patience time.Duration, failed func() error, check func(subscriptionStats) error) error {
+	path := "/stats?getPreciseBacklog=true"
+	if t.partitioned {
+		path = "/partitioned-stats?getPreciseBacklog=true"
+	}
+	for waiting, deadline := t.Names, time.Now().Add(patience); len(waiting) > 0; {
+		var stats struct{ Subscriptions map[string]subscriptionStats }
+		if err := t.servers.Admin(ctx, http.MethodGet, adminPath(waiting[0])+path, nil, &stats); err != nil {
+			return err
+		}
+		err := errors.New("does not exist")
+		if state, exists := stats.Subscriptions[subscription]; exists {
+			err = check(state)
+		}
+		switch {
+		case err == nil:
+			waiting = waiting[1:]
+		case time.Now().After(deadline):
+			return fmt.Errorf("subscription %s of %s %w", subscription, waiting[0], err)
+		default:
+			if err := failed(); err != nil {
+				return err
+			}
+			time.Sleep(pollInterval)
 		}
 	}
-	for sent := 0; sent < count && ctx.Err() == nil && failure.Load() == nil; sent++ {
-		event := next()
-		producer.SendAsync(ctx, &pulsar.ProducerMessage{Key: event.Key, Payload: event.Value}, onReply)
-	}
-	err = producer.FlushWithCtx(ctx)
-	if first := failure.Load(); first != nil {
-		return *first
-	}
-	return errors.Join(err, ctx.Err())
+	return nil
 }
 
 // AwaitAcknowledged waits until a subscription exists and has no backlog.
 func (t *Topic) AwaitAcknowledged(ctx context.Context, subscription string, patience time.Duration) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		var stats struct {
-			Subscriptions map[string]struct{ MsgBacklog int64 }
-		}
-		if err := t.servers.Admin(ctx, http.MethodGet, adminPath(t.Name)+"/partitioned-stats?getPreciseBacklog=true", nil, &stats); err != nil {
-			return err
-		}
-		state, exists := stats.Subscriptions[subscription]
-		switch {
-		case exists && state.MsgBacklog == 0:
-			return nil
-		case time.Now().Before(deadline):
-		case exists:
-			return fmt.Errorf("subscription %s still has a backlog of %d entries", subscription, state.MsgBacklog)
-		default:
-			return fmt.Errorf("%s has no subscription %s", t.Name, subscription)
-		}
-	}
+	return t.AwaitDrained(ctx, subscription, patience, func() error { return nil })
 }
 
-// Delete removes the topic and its namespace, with the commit logs that sidereal keeps there.
+// AwaitDrained is AwaitAcknowledged for a consumer that still runs, until failed gives an error.
+func (t *Topic) AwaitDrained(ctx context.Context, subscription string, patience time.Duration, failed func() error) error {
+	return t.await(ctx, subscription, patience, failed, func(s subscriptionStats) error {
+		if s.MsgBacklog > 0 {
+			return fmt.Errorf("still has a backlog of %d entries", s.MsgBacklog)
+		}
+		return nil
+	})
+}
+
+// AwaitConsumers waits until a subscription has a consumer on every partition, or until failed gives an error.
+func (t *Topic) AwaitConsumers(ctx context.Context, subscription string, patience time.Duration, failed func() error) error {
+	return t.await(ctx, subscription, patience, failed, func(s subscriptionStats) error {
+		if len(s.Consumers) == 0 || t.partitioned && len(s.Consumers) < Partitions {
+			return errors.New("lacks a consumer")
+		}
+		return nil
+	})
+}
+
+// Rewind moves a subscription to the first message. Its consumers connect again by themselves.
+func (t *Topic) Rewind(ctx context.Context, subscription string) error {
+	return t.each(func(_ int, name string) error {
+		return t.servers.Admin(ctx, http.MethodPost, adminPath(name)+"/subscription/"+url.PathEscape(subscription)+"/resetcursor/0", nil, nil)
+	})
+}
+
+// Delete removes the topics and their namespace, with the commit logs that sidereal keeps there.
 func (t *Topic) Delete() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
-	if err := t.servers.Admin(ctx, http.MethodDelete, adminPath(t.Name)+"/partitions?force=true", nil, nil); err != nil {
-		return err
+	if t.partitioned {
+		if err := t.servers.Admin(ctx, http.MethodDelete, adminPath(t.Name)+"/partitions?force=true", nil, nil); err != nil {
+			return err
+		}
 	}
 	return t.servers.DeleteNamespace(t.namespace)
 }

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"sidereal/benches/internal/dataset"
+	"sidereal/internal/testbed/demo/rig"
+)
+
+// Flink's checkpoints on a backlog are as rare as sidereal's commits or rarer. A job that ends takes its last at once.
+const (
+	starRocksCheckpoints = 10 * time.Second
+	icebergCheckpoints   = 30 * time.Second
+)
+
+// flinkSettings spare Flink every copy, shuffle and state that these jobs can do without.
+var flinkSettings = options{
+	"execution.checkpointing.mode", "EXACTLY_ONCE",
+	"pipeline.object-reuse", "true",
+	"table.exec.sink.upsert-materialize", "NONE",
+	"table.exec.sink.keyed-shuffle", "NONE",
+	"table.local-time-zone", "UTC",
+}
+
+// options are keys and values in turn.
+type options []string
+
+func (o options) pairs() (pairs []string) {
+	quote := strings.NewReplacer("'", "''").Replace
+	for i := 0; i < len(o); i += 2 {
+		pairs = append(pairs, fmt.Sprintf("'%s' = '%s'", quote(o[i]), quote(o[i+1])))
+	}
+	return pairs
+}
+
+func (o options) String() string { return "(" + strings.Join(o.pairs(), ", ") + ")" }
+
+func flinkColumns(spec dataset.Spec) string {
+	return dataset.List(spec.Columns(), func(c dataset.Column) string { return quoteName(c) + " " + c.FlinkType(spec.Format) })
+}
+
+// flinkReading returns the type in which Flink's JSON formats can read a column, and the cheapest expression that
+// gives its true type. They take neither Debezium's count of days as a date, nor Canal's "1" as true.
+func flinkReading(c dataset.Column, format dataset.Format) (sourceType, expression string) {
+	switch {
+	case c.Kind == dataset.Date && format != dataset.Canal:
+		return "INT", "TIMESTAMPADD(DAY, " + quoteName(c) + ", DATE '1970-01-01')"
+	case c.Kind == dataset.Boolean && format == dataset.Canal:
+		return "INT", quoteName(c) + " <> 0"
+	}
+	return c.FlinkType(format), quoteName(c)
+}
+
+// jobFile returns the Flink SQL of a job, with an INSERT for each table. Under held the job starts at the end of the
+// backlog, and ends when it gets there again after a rewind.
+func (f *flink) jobFile(j *job, held bool) string {
+	interval, parallelism := cmp.Or(j.interval, starRocksCheckpoints), rig.Partitions
+	if j.mirror {
+		interval = icebergCheckpoints
+	}
+	if j.spec.Tables > 0 {
+		parallelism = 1 // a topic has one partition
+	}
+	var file, inserts strings.Builder
+	for _, pair := range append(options{
+		"execution.checkpointing.interval", fmt.Sprint(interval.Milliseconds(), "ms"), "parallelism.default", fmt.Sprint(parallelism),
+	}, flinkSettings...).pairs() {
+		fmt.Fprintf(&file, "SET %s;\n", pair)
+	}
+	if j.mirror {
+		fmt.Fprintf(&file, "CREATE CATALOG lake WITH %s;\nCREATE DATABASE lake.%s;\n", f.catalogOptions(j), rig.Database)
+	}
+	const key = ", PRIMARY KEY (id) NOT ENFORCED"
+	var read, selected []string
+	for _, c := range j.spec.Columns() {
+		sourceType, expression := flinkReading(c, j.spec.Format)
+		read, selected = append(read, quoteName(c)+" "+sourceType), append(selected, expression)
+	}
+	for i, table := range j.spec.TableNames() {
+		sink, sinkOptions := "lake."+rig.Database+"."+table, options{"format-version", "2", "write.upsert.enabled", "true"}
+		if j.starRocks {
+			sink, sinkOptions = table, starRocksOptions(j, table)
+		}
+		fmt.Fprintf(&file, "CREATE TABLE %s_source (%s%s) WITH %s;\n", table, strings.Join(read, ","), key, f.sourceOptions(j, j.topic.Names[i], held))
+		fmt.Fprintf(&file, "CREATE TABLE %s (%s%s) WITH %s;\n", sink, flinkColumns(j.spec), key, sinkOptions)
+		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM %s_source;\n", sink, strings.Join(selected, ","), table)
+	}
+	return file.String() + "EXECUTE STATEMENT SET BEGIN\n" + inserts.String() + "END;\n"
+}
+
+func (f *flink) sourceOptions(j *job, topic string, held bool) options {
+	o := options{
+		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", topic, "source.subscription-name", j.name,
+		"format", formatNames[j.spec.Format], "pulsar.source.maxFetchRecords", "5000", "pulsar.consumer.receiverQueueSize", "20000",
+	}
+	if j.spec.Format != dataset.Canal {
+		o = append(o, "debezium-json.timestamp-format.standard", "ISO-8601",
+			"debezium-json.schema-include", fmt.Sprint(j.spec.Format == dataset.DebeziumWithSchema))
+	}
+	if held {
+		return append(o, "source.start.message-id", "latest", "source.stop.at-message-id", "latest")
+	}
+	// By default a fetch waits for 10 s to fill up.
+	return append(o, "pulsar.source.maxFetchTime", "10")
+}
+
+func starRocksOptions(j *job, table string) options {
+	d := j.database
+	return options{
+		"connector", "starrocks", "jdbc-url", "jdbc:mysql://" + d.QueryURL, "load-url", d.LoadURL, "username", d.User, "password", d.Password,
+		"database-name", d.Database, "table-name", table, "sink.semantic", "exactly-once", "sink.label-prefix", d.Database,
+		"sink.properties.column_separator", `\x01`, "sink.properties.row_delimiter", `\x02`, "sink.properties.strict_mode", "true",
+	}
+}
+
+func (f *flink) catalogOptions(j *job) options {
+	s := f.Servers
+	return options{
+		"type", "iceberg", "catalog-type", "hadoop", "warehouse", j.lake.URL(), "io-impl", "org.apache.iceberg.aws.s3.S3FileIO",
+		"s3.endpoint", s.S3Endpoint, "s3.path-style-access", "true", "client.region", s.S3Region,
+		"s3.access-key-id", s.S3AccessKey, "s3.secret-access-key", s.S3SecretKey,
+	}
+}
