@@ -16,6 +16,12 @@ const floorTableQueue = "100"
 type floor struct{ *harness }
 
 func (f floor) drain(ctx context.Context, j *job) (usage, error) {
+	if !f.floorBuilt {
+		if err := f.BuildProgram("floor"); err != nil {
+			return usage{}, err
+		}
+		f.floorBuilt = true
+	}
 	command := []string{
 		f.Program("floor"), "-url", f.Servers.PulsarURL, "-topic", strings.Join(j.topic.Names, ","),
 		"-subscription", j.name, "-count", strconv.FormatInt(j.events(), 10),

@@ -55,8 +55,9 @@ type harness struct {
 	progress io.Writer
 	results  *report
 	// course is the one that runs.
-	course string
-	jobs   int
+	course     string
+	jobs       int
+	floorBuilt bool
 
 	sidereal, other *sidereal
 	// Each sink has a JVM of its own, so that it has the compiler's attention and the heap to itself.
@@ -100,7 +101,7 @@ func run(ctx context.Context, s settings, progress io.Writer) (results *report, 
 
 func (h *harness) build(ctx context.Context) error {
 	fmt.Fprintln(h.progress, "Building the contestants")
-	if err := errors.Join(h.BuildProgram("meter"), h.BuildProgram("floor")); err != nil {
+	if err := h.BuildProgram("meter"); err != nil {
 		return err
 	}
 	if h.binary != "" {

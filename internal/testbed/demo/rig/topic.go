@@ -79,20 +79,26 @@ func (t *Topic) each(do func(i int, name string) error) error {
 	return group.Wait()
 }
 
+func (t *Topic) partitions() (names []string) {
+	if !t.partitioned {
+		return t.Names
+	}
+	for i := range Partitions {
+		names = append(names, fmt.Sprint(t.Name, "-partition-", i))
+	}
+	return names
+}
+
 type subscriptionStats struct {
 	MsgBacklog int64
 	Consumers  []struct{}
 }
 
-// await polls each topic until a subscription exists on it and passes a check. It gives up if failed gives an error.
+// await polls each partition until a subscription exists on it and passes a check. It gives up if failed gives an error.
 func (t *Topic) await(ctx context.Context, subscription string, patience time.Duration, failed func() error, check func(subscriptionStats) error) error {
-	path := "/stats?getPreciseBacklog=true"
-	if t.partitioned {
-		path = "/partitioned-stats?getPreciseBacklog=true"
-	}
-	for waiting, deadline := t.Names, time.Now().Add(patience); len(waiting) > 0; {
+	for waiting, deadline := t.partitions(), time.Now().Add(patience); len(waiting) > 0; {
 		var stats struct{ Subscriptions map[string]subscriptionStats }
-		if err := t.servers.Admin(ctx, http.MethodGet, adminPath(waiting[0])+path, nil, &stats); err != nil {
+		if err := t.servers.Admin(ctx, http.MethodGet, adminPath(waiting[0])+"/stats?getPreciseBacklog=true", nil, &stats); err != nil {
 			return err
 		}
 		err := errors.New("does not exist")
@@ -132,7 +138,7 @@ func (t *Topic) AwaitDrained(ctx context.Context, subscription string, patience 
 // AwaitConsumers waits until a subscription has a consumer on every partition, or until failed gives an error.
 func (t *Topic) AwaitConsumers(ctx context.Context, subscription string, patience time.Duration, failed func() error) error {
 	return t.await(ctx, subscription, patience, failed, func(s subscriptionStats) error {
-		if len(s.Consumers) == 0 || t.partitioned && len(s.Consumers) < Partitions {
+		if len(s.Consumers) == 0 {
 			return errors.New("lacks a consumer")
 		}
 		return nil
