@@ -143,7 +143,7 @@ func race(t *testing.T, flags string, change func(*settings)) *report {
 
 func TestEveryWorkloadRunsAndPassesItsCheck(t *testing.T) {
 	cases := map[string]string{
-		"-workloads schema,avro,canal,wide,hot,tables,unbatched -tables 3 -contestants floor,sidereal-starrocks":    "`tables`, 600 × 60",
+		"-workloads schema,avro,canal,wide,hot,tables,unbatched -tables 3 -contestants floor,sidereal-starrocks":    "B in 3 tables | floor | 1 |",
 		"-workloads bare -contestants sidereal-query,sidereal-lake -against " + testbed.Binary(t):                   "| other-lake | 1 |",
 		"-workloads updates -keys 1000 -memory 256MiB":                                                              "| 1000 | 1000 |",
 		"-workloads start,latency,tenfold -contestants sidereal-starrocks -rate 1000 -window 200ms -intervals 20ms": "| sidereal-starrocks | 20 |",
