@@ -145,11 +145,11 @@ func TestEveryWorkloadRunsAndPassesItsCheck(t *testing.T) {
 	cases := map[string]string{
 		"-workloads schema,avro,canal,wide,hot,tables,unbatched -tables 3 -contestants floor,sidereal-starrocks":    "B in 3 tables | floor | 1 |",
 		"-workloads bare -contestants sidereal-query,sidereal-lake -against " + testbed.Binary(t):                   "| other-lake | 1 |",
-		"-workloads updates -keys 1000 -memory 256MiB":                                                              "| 1000 | 1000 |",
+		"-workloads updates -keys 1000 -memory 256MiB -contestants floor":                                           "| 1000 | 1000 |",
 		"-workloads start,latency,tenfold -contestants sidereal-starrocks -rate 1000 -window 200ms -intervals 20ms": "| sidereal-starrocks | 20 |",
 	}
 	if runtime.GOOS == "linux" {
-		cases["-workloads idle -idle-tables 3 -idle 100ms"] = "with 3 tables and not 1000"
+		cases["-workloads idle -idle-tables 3 -idle 100ms -contestants sidereal-starrocks"] = "with 3 tables and not 1000"
 	}
 	for flags, want := range cases {
 		t.Run(strings.Fields(flags)[1], func(t *testing.T) {

@@ -45,7 +45,7 @@ func (f *flink) writeHadoopSettings() error {
 	s := f.Servers
 	text, err := xml.Marshal(configuration{[]property{
 		{"fs.s3.impl", "org.apache.hadoop.fs.s3a.S3AFileSystem"}, {"fs.s3a.path.style.access", "true"},
-		{"fs.s3a.endpoint", s.S3Endpoint}, {"fs.s3a.endpoint.region", s.S3Region},
+		{"fs.s3a.endpoint", s.S3Endpoint}, {"fs.s3a.endpoint.region", s.S3Region}, {"fs.s3a.directory.marker.retention", "keep"},
 		{"fs.s3a.aws.credentials.provider", "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"},
 		{"fs.s3a.access.key", s.S3AccessKey}, {"fs.s3a.secret.key", s.S3SecretKey},
 	}})

@@ -101,7 +101,8 @@ func (f *flink) sourceOptions(j *job, topic string, held bool) options {
 			"debezium-json.schema-include", fmt.Sprint(j.spec.Format == dataset.DebeziumWithSchema))
 	}
 	if held {
-		return append(o, "source.start.message-id", "latest", "source.stop.at-message-id", "latest")
+		// A source that looks for new partitions never ends.
+		return append(o, "source.start.message-id", "latest", "source.stop.at-message-id", "latest", "pulsar.source.partitionDiscoveryIntervalMs", "-1")
 	}
 	// By default a fetch waits for 10 s to fill up.
 	return append(o, "pulsar.source.maxFetchTime", "10")

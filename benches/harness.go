@@ -27,6 +27,8 @@ const (
 	// statsPatience covers the broker's handling of acknowledgements that were sent before the contestant exited.
 	statsPatience = 5 * time.Second
 	pollInterval  = 100 * time.Millisecond
+	// usualKeepAlive is Pulsar's default. The tests' broker drops a client that pauses for seconds, as a busy JVM does.
+	usualKeepAlive = "keepAliveIntervalSeconds=30"
 )
 
 type course struct {
@@ -79,6 +81,15 @@ func run(ctx context.Context, s settings, progress io.Writer) (results *report, 
 	}()
 	if err := h.build(ctx); err != nil {
 		return nil, err
+	}
+	if s.own.PulsarURL == "" && s.mayRunFlink() {
+		fmt.Fprintln(progress, "Starting a broker")
+		broker, startErr := h.Servers.StartBroker(ctx, usualKeepAlive)
+		if startErr != nil {
+			return nil, startErr
+		}
+		defer func() { err = errors.Join(err, broker.Remove()) }()
+		h.Servers = broker.Servers
 	}
 	for _, c := range courses() {
 		if !slices.Contains(s.courses, c.name) {

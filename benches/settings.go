@@ -128,6 +128,10 @@ func (s settings) check(merge bool) error {
 	return nil
 }
 
+func (s settings) mayRunFlink() bool {
+	return len(s.contestants) == 0 || slices.Contains(s.contestants, flinkContestant) || slices.Contains(s.contestants, icebergContestant)
+}
+
 // list reads a flag of items with commas between, in place of its default.
 func list[T comparable](into *[]T, parse func(string) (T, error)) func(string) error {
 	return func(text string) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -104,15 +105,20 @@ func (l *Lake) Delete() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
 	client := l.rig.Servers.S3Client()
+	var keys []*string
 	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &l.bucket, Prefix: &l.prefix}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
 		for _, object := range page.Contents {
-			if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &l.bucket, Key: object.Key}); err != nil {
-				return err
-			}
+			keys = append(keys, object.Key)
+		}
+	}
+	// A folder that Hadoop has marked can go only after its files.
+	for _, key := range slices.Backward(keys) {
+		if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &l.bucket, Key: key}); err != nil {
+			return err
 		}
 	}
 	if l.rig.ownBucket != "" {
