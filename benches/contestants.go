@@ -22,8 +22,8 @@ const (
 	icebergContestant   = "flink-iceberg"
 )
 
-// destination is where a contestant delivers. The zero value is nowhere.
-type destination struct{ starRocks, query, changelog, mirror bool }
+// destination is where a contestant delivers. The zero value is nowhere, and upserts is Flink's table in the lake.
+type destination struct{ starRocks, query, changelog, mirror, upserts bool }
 
 type contestant struct {
 	name string
@@ -66,7 +66,7 @@ func (h *harness) allContestants() []contestant {
 		{changelogContestant, h.sidereal, destination{changelog: true}},
 		{mirrorContestant, h.sidereal, destination{mirror: true}},
 		{lakeContestant, h.sidereal, destination{changelog: true, mirror: true}},
-		{icebergContestant, h.flinkToIceberg, destination{mirror: true}},
+		{icebergContestant, h.flinkToIceberg, destination{upserts: true}},
 	}
 }
 

@@ -122,8 +122,8 @@ func (f *flink) drain(ctx context.Context, j *job) (cost usage, err error) {
 
 // lastCommit can only say "by now" of the user's StarRocks.
 func lastCommit(ctx context.Context, j *job) (time.Time, error) {
-	if j.mirror {
-		return lastLakeCommit(ctx, j.lake, j.spec.TableNames())
+	if j.upserts {
+		return lastUpsert(ctx, j.lake, j.spec)
 	}
 	if j.database.receiver == nil {
 		return time.Now(), nil

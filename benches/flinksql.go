@@ -58,7 +58,7 @@ func flinkReading(c dataset.Column, format dataset.Format) (sourceType, expressi
 // backlog, and ends when it gets there again after a rewind.
 func (f *flink) jobFile(j *job, held bool) string {
 	interval, parallelism := cmp.Or(j.interval, starRocksCheckpoints), rig.Partitions
-	if j.mirror {
+	if j.upserts {
 		interval = icebergCheckpoints
 	}
 	if j.spec.Tables > 0 {
@@ -70,7 +70,7 @@ func (f *flink) jobFile(j *job, held bool) string {
 	}, flinkSettings...).pairs() {
 		fmt.Fprintf(&file, "SET %s;\n", pair)
 	}
-	if j.mirror {
+	if j.upserts {
 		fmt.Fprintf(&file, "CREATE CATALOG lake WITH %s;\nCREATE DATABASE lake.%s;\n", f.catalogOptions(j), rig.Database)
 	}
 	const key = ", PRIMARY KEY (id) NOT ENFORCED"

@@ -33,7 +33,7 @@ func (h *harness) withJob(ctx context.Context, b *backlog, to destination, clust
 		}
 		defer func() { err = errors.Join(err, j.database.close()) }()
 	}
-	if to.changelog || to.mirror {
+	if to.changelog || to.mirror || to.upserts {
 		if j.lake, err = h.NewLake(ctx); err != nil {
 			return err
 		}
@@ -64,6 +64,9 @@ func (j *job) check(ctx context.Context) (err error) {
 	}
 	if j.mirror {
 		err = errors.Join(err, checkMirror(ctx, j.lake, j.spec, want))
+	}
+	if j.upserts {
+		err = checkUpserted(ctx, j.lake, j.spec, want)
 	}
 	if j.changelog {
 		err = errors.Join(err, checkChangelog(ctx, j.lake, j.spec, want, j.tally))

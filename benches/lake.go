@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,7 +15,7 @@ import (
 	"sidereal/internal/testbed/demo/rig"
 )
 
-// checkMirror reads tables of current rows, whether sidereal's or Flink's.
+// checkMirror reads sidereal's tables of current rows.
 func checkMirror(ctx context.Context, lake *rig.Lake, spec dataset.Spec, want dataset.Digest) error {
 	var got dataset.Digest
 	for table, name := range spec.TableNames() {
@@ -55,20 +52,26 @@ func scan(ctx context.Context, lake *rig.Lake, table string, columns []dataset.C
 			return err
 		}
 		defer records.Release()
-		row := make(dataset.Row, len(columns))
 		for records.Next() {
-			record := records.RecordBatch()
-			for i := range int(record.NumRows()) {
-				for c, column := range record.Columns() {
-					if row[c], err = valueAt(column, i); err != nil {
-						return err
-					}
-				}
-				visit(row)
+			if err := visitRows(records.RecordBatch(), visit); err != nil {
+				return err
 			}
 		}
 		return records.Err()
 	})
+}
+
+func visitRows(record arrow.RecordBatch, visit func(dataset.Row)) (err error) {
+	row := make(dataset.Row, record.NumCols())
+	for i := range int(record.NumRows()) {
+		for c, column := range record.Columns() {
+			if row[c], err = valueAt(column, i); err != nil {
+				return err
+			}
+		}
+		visit(row)
+	}
+	return nil
 }
 
 func valueAt(column arrow.Array, i int) (v dataset.Value, err error) {
@@ -100,34 +103,4 @@ func valueAt(column arrow.Array, i int) (v dataset.Value, err error) {
 		err = fmt.Errorf("the orders have no column of type %s", column.DataType())
 	}
 	return v, err
-}
-
-// lastLakeCommit returns when the last snapshot with changes was made, in any of the tables of a Hadoop catalog.
-func lastLakeCommit(ctx context.Context, lake *rig.Lake, tables []string) (last time.Time, err error) {
-	for _, table := range tables {
-		folder := rig.Database + "/" + table + "/metadata/"
-		version, err := lake.ReadFile(ctx, folder+"version-hint.text")
-		if err != nil {
-			return last, err
-		}
-		text, err := lake.ReadFile(ctx, folder+"v"+strings.TrimSpace(string(version))+".metadata.json")
-		if err != nil {
-			return last, err
-		}
-		var metadata struct {
-			Snapshots []struct {
-				Millis  int64 `json:"timestamp-ms"`
-				Summary map[string]string
-			}
-		}
-		if err := json.Unmarshal(text, &metadata); err != nil {
-			return last, err
-		}
-		for _, snapshot := range metadata.Snapshots {
-			if at := time.UnixMilli(snapshot.Millis); at.After(last) && snapshot.Summary["added-files-size"] != "" {
-				last = at
-			}
-		}
-	}
-	return last, nil
 }

@@ -44,11 +44,11 @@ func (r *Rig) NewLake(ctx context.Context) (*Lake, error) {
 // URL is the warehouse's location.
 func (l *Lake) URL() string { return "s3://" + l.bucket + "/" + l.prefix + "warehouse" }
 
-// ReadFile returns a file by its path in the warehouse.
-func (l *Lake) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	object, err := l.rig.Servers.S3Client().GetObject(ctx, &s3.GetObjectInput{Bucket: &l.bucket, Key: new(l.prefix + "warehouse/" + path)})
+// ReadFile returns a file of the warehouse by its URL.
+func (l *Lake) ReadFile(ctx context.Context, url string) ([]byte, error) {
+	object, err := l.rig.Servers.S3Client().GetObject(ctx, &s3.GetObjectInput{Bucket: &l.bucket, Key: new(strings.TrimPrefix(url, "s3://"+l.bucket+"/"))})
 	if err != nil {
-		return nil, fmt.Errorf("read %s/%s: %w", l.URL(), path, err)
+		return nil, fmt.Errorf("read %s: %w", url, err)
 	}
 	defer object.Body.Close()
 	return io.ReadAll(object.Body)
