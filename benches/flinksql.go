@@ -14,16 +14,8 @@ import (
 const (
 	starRocksCheckpoints = 10 * time.Second
 	icebergCheckpoints   = 30 * time.Second
+	tablesCheckpoints    = 2 * time.Minute
 )
-
-// flinkSettings spare Flink every copy, shuffle and state that these jobs can do without.
-var flinkSettings = options{
-	"execution.checkpointing.mode", "EXACTLY_ONCE",
-	"pipeline.object-reuse", "true",
-	"table.exec.sink.upsert-materialize", "NONE",
-	"table.exec.sink.keyed-shuffle", "NONE",
-	"table.local-time-zone", "UTC",
-}
 
 // options are keys and values in turn.
 type options []string
@@ -57,17 +49,8 @@ func flinkReading(c dataset.Column, format dataset.Format) (sourceType, expressi
 // jobFile returns the Flink SQL of a job, with an INSERT for each table. Under held the job starts at the end of the
 // backlog, and ends when it gets there again after a rewind.
 func (f *flink) jobFile(j *job, held bool) string {
-	interval, parallelism := cmp.Or(j.interval, starRocksCheckpoints), rig.Partitions
-	if j.upserts {
-		interval = icebergCheckpoints
-	}
-	if j.spec.Tables > 0 {
-		parallelism = 1 // a topic has one partition
-	}
 	var file, inserts strings.Builder
-	for _, pair := range append(options{
-		"execution.checkpointing.interval", fmt.Sprint(interval.Milliseconds(), "ms"), "parallelism.default", fmt.Sprint(parallelism),
-	}, flinkSettings...).pairs() {
+	for _, pair := range settingsOf(j).pairs() {
 		fmt.Fprintf(&file, "SET %s;\n", pair)
 	}
 	if j.upserts {
@@ -77,23 +60,53 @@ func (f *flink) jobFile(j *job, held bool) string {
 	var read, selected []string
 	for _, c := range j.spec.Columns() {
 		sourceType, expression := flinkReading(c, j.spec.Format)
-		read, selected = append(read, quoteName(c)+" "+sourceType), append(selected, expression)
+		read, selected = append(read, quoteName(c)+" "+sourceType), append(selected, expression+" AS "+quoteName(c))
 	}
+	// All tables share one source. With one each, the timers of as many Pulsar clients would take every core.
+	if j.spec.Tables > 0 {
+		read, selected = append(read, "topic STRING METADATA VIRTUAL"), append(selected, "CAST(SPLIT_INDEX(topic, '_', 1) AS INT) AS table_number")
+	}
+	fmt.Fprintf(&file, "CREATE TABLE events (%s%s) WITH %s;\n", strings.Join(read, ","), key, f.sourceOptions(j, held))
+	fmt.Fprintf(&file, "CREATE TEMPORARY VIEW changes AS SELECT %s FROM events;\n", strings.Join(selected, ","))
 	for i, table := range j.spec.TableNames() {
-		sink, sinkOptions := "lake."+rig.Database+"."+table, options{"format-version", "2", "write.upsert.enabled", "true"}
+		sink, sinkOptions, filter := "lake."+rig.Database+"."+table, options{"format-version", "2", "write.upsert.enabled", "true"}, ""
 		if j.starRocks {
 			sink, sinkOptions = table, starRocksOptions(j, table)
 		}
-		fmt.Fprintf(&file, "CREATE TABLE %s_source (%s%s) WITH %s;\n", table, strings.Join(read, ","), key, f.sourceOptions(j, j.topic.Names[i], held))
+		if j.spec.Tables > 0 {
+			filter = fmt.Sprint(" WHERE table_number = ", i)
+		}
 		fmt.Fprintf(&file, "CREATE TABLE %s (%s%s) WITH %s;\n", sink, flinkColumns(j.spec), key, sinkOptions)
-		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM %s_source;\n", sink, strings.Join(selected, ","), table)
+		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM changes%s;\n", sink, dataset.List(j.spec.Columns(), quoteName), filter)
 	}
 	return file.String() + "EXECUTE STATEMENT SET BEGIN\n" + inserts.String() + "END;\n"
 }
 
-func (f *flink) sourceOptions(j *job, topic string, held bool) options {
+// settingsOf spares Flink every copy, shuffle and state that a job can do without.
+func settingsOf(j *job) options {
+	interval, parallelism := cmp.Or(j.interval, starRocksCheckpoints), rig.Partitions
+	if j.upserts {
+		interval = icebergCheckpoints
+	}
+	if j.spec.Tables > 0 {
+		interval, parallelism = tablesCheckpoints, 1 // a second subtask would have a second sink for every table
+	}
+	return options{
+		"execution.checkpointing.mode", "EXACTLY_ONCE",
+		"execution.checkpointing.interval", fmt.Sprint(interval.Milliseconds(), "ms"),
+		"parallelism.default", fmt.Sprint(parallelism),
+		"pipeline.object-reuse", "true",
+		"table.exec.sink.upsert-materialize", "NONE",
+		"table.exec.sink.keyed-shuffle", "NONE",
+		"table.local-time-zone", "UTC",
+		// The view is computed once, and not for each INSERT.
+		"table.optimizer.reuse-optimize-block-with-digest-enabled", "true",
+	}
+}
+
+func (f *flink) sourceOptions(j *job, held bool) options {
 	o := options{
-		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", topic, "source.subscription-name", j.name,
+		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", strings.Join(j.topic.Names, ";"), "source.subscription-name", j.name,
 		"format", formatNames[j.spec.Format], "pulsar.source.maxFetchRecords", "5000", "pulsar.consumer.receiverQueueSize", "20000",
 	}
 	if j.spec.Format != dataset.Canal {
@@ -110,11 +123,16 @@ func (f *flink) sourceOptions(j *job, topic string, held bool) options {
 
 func starRocksOptions(j *job, table string) options {
 	d := j.database
-	return options{
+	o := options{
 		"connector", "starrocks", "jdbc-url", "jdbc:mysql://" + d.QueryURL, "load-url", d.LoadURL, "username", d.User, "password", d.Password,
 		"database-name", d.Database, "table-name", table, "sink.semantic", "exactly-once", "sink.label-prefix", d.Database,
 		"sink.properties.column_separator", `\x01`, "sink.properties.row_delimiter", `\x02`, "sink.properties.strict_mode", "true",
 	}
+	if j.spec.Tables > 0 {
+		// By default each sink has a thread that wakes every 50 ms.
+		o = append(o, "sink.scan-frequency.ms", "5000")
+	}
+	return o
 }
 
 func (f *flink) catalogOptions(j *job) options {
