@@ -142,23 +142,27 @@ func race(t *testing.T, flags string, change func(*settings)) *report {
 }
 
 func TestEveryWorkloadRunsAndPassesItsCheck(t *testing.T) {
-	cases := map[string]string{
-		"-workloads schema,avro,canal,wide,hot,tables,unbatched -tables 3 -contestants floor,sidereal-starrocks":    "B in 3 tables | floor | 1 |",
-		"-workloads bare -contestants sidereal-query,sidereal-lake -against " + testbed.Binary(t):                   "| other-lake | 1 |",
-		"-workloads updates -keys 1000 -memory 256MiB -contestants floor":                                           "| 1000 | 1000 |",
-		"-workloads start,latency,tenfold -contestants sidereal-starrocks -rate 1000 -window 200ms -intervals 20ms": "| sidereal-starrocks | 20 |",
+	const plain = " -contestants sidereal-starrocks"
+	cases := map[string][]string{
+		"-workloads schema,avro,canal,wide,hot,tables,unbatched,updates -tables 3 -keys 1000 -memory 256MiB" + plain + ",floor": {
+			"B in 3 tables | floor | 1 |", "| 1000 | 1000 |",
+		},
+		"-workloads bare -contestants sidereal-query,sidereal-lake": {"| sidereal-query | 1 |", "| sidereal-lake | 1 |"},
+		"-workloads start,latency,tenfold -rate 1000 -window 200ms -intervals 20ms" + plain: {
+			"| sidereal-starrocks | 20 |", "`tenfold-small`, 480 ×", "`tenfold-large`, 4800 ×",
+		},
 	}
 	if runtime.GOOS == "linux" {
-		cases["-workloads idle -idle-tables 3 -idle 100ms -contestants sidereal-starrocks"] = "with 3 tables and not 1000"
+		cases["-workloads idle -idle-tables 3 -idle 100ms -against "+testbed.Binary(t)+plain] = []string{"with 3 tables and not 1000", "| other-starrocks | 3 |"}
 	}
-	for flags, want := range cases {
+	for flags, wants := range cases {
 		t.Run(strings.Fields(flags)[1], func(t *testing.T) {
 			t.Parallel()
 			results := race(t, flags, nil)
 			if len(results.Failures) > 0 {
 				t.Error(results.Failures)
 			}
-			wantPrinted(t, results, want)
+			wantPrinted(t, results, wants...)
 		})
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,10 @@ const (
 	icebergCheckpoints   = 30 * time.Second
 	tablesCheckpoints    = 2 * time.Minute
 )
+
+// topicsPerSource weighs two costs. Each source has Pulsar clients whose timers never rest, and each of its events
+// passes the filter of every one of its tables.
+const topicsPerSource = 25
 
 // options are keys and values in turn.
 type options []string
@@ -62,12 +67,13 @@ func (f *flink) jobFile(j *job, held bool) string {
 		sourceType, expression := flinkReading(c, j.spec.Format)
 		read, selected = append(read, quoteName(c)+" "+sourceType), append(selected, expression+" AS "+quoteName(c))
 	}
-	// All tables share one source. With one each, the timers of as many Pulsar clients would take every core.
 	if j.spec.Tables > 0 {
 		read, selected = append(read, "topic STRING METADATA VIRTUAL"), append(selected, "CAST(SPLIT_INDEX(topic, '_', 1) AS INT) AS table_number")
 	}
-	fmt.Fprintf(&file, "CREATE TABLE events (%s%s) WITH %s;\n", strings.Join(read, ","), key, f.sourceOptions(j, held))
-	fmt.Fprintf(&file, "CREATE TEMPORARY VIEW changes AS SELECT %s FROM events;\n", strings.Join(selected, ","))
+	for source, topics := range slices.Collect(slices.Chunk(j.topic.Names, topicsPerSource)) {
+		fmt.Fprintf(&file, "CREATE TABLE events_%d (%s%s) WITH %s;\n", source, strings.Join(read, ","), key, f.sourceOptions(j, topics, held))
+		fmt.Fprintf(&file, "CREATE TEMPORARY VIEW changes_%d AS SELECT %s FROM events_%[1]d;\n", source, strings.Join(selected, ","))
+	}
 	for i, table := range j.spec.TableNames() {
 		sink, sinkOptions, filter := "lake."+rig.Database+"."+table, options{"format-version", "2", "write.upsert.enabled", "true"}, ""
 		if j.starRocks {
@@ -77,7 +83,7 @@ func (f *flink) jobFile(j *job, held bool) string {
 			filter = fmt.Sprint(" WHERE table_number = ", i)
 		}
 		fmt.Fprintf(&file, "CREATE TABLE %s (%s%s) WITH %s;\n", sink, flinkColumns(j.spec), key, sinkOptions)
-		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM changes%s;\n", sink, dataset.List(j.spec.Columns(), quoteName), filter)
+		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM changes_%d%s;\n", sink, dataset.List(j.spec.Columns(), quoteName), i/topicsPerSource, filter)
 	}
 	return file.String() + "EXECUTE STATEMENT SET BEGIN\n" + inserts.String() + "END;\n"
 }
@@ -104,9 +110,9 @@ func settingsOf(j *job) options {
 	}
 }
 
-func (f *flink) sourceOptions(j *job, held bool) options {
+func (f *flink) sourceOptions(j *job, topics []string, held bool) options {
 	o := options{
-		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", strings.Join(j.topic.Names, ";"), "source.subscription-name", j.name,
+		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", strings.Join(topics, ";"), "source.subscription-name", j.name,
 		"format", formatNames[j.spec.Format], "pulsar.source.maxFetchRecords", "5000", "pulsar.consumer.receiverQueueSize", "20000",
 	}
 	if j.spec.Format != dataset.Canal {
