@@ -36,7 +36,9 @@ func (r *report) chart() []byte {
 	const bold, faint = ` font-weight="bold"`, ` fill="#57606a"`
 	text(margin, bold+` font-size="15"`, "Thousands of events per CPU-second (more is better)")
 	y += lineHeight
-	text(margin, faint, "Medians and ranges; each workload has its own scale. "+r.machine.String())
+	text(margin, faint, "Medians and ranges. Each workload has its own scale.")
+	y += lineHeight
+	text(margin, faint, r.machine.String())
 	for _, w := range r.Workloads {
 		if w.Course == tenfoldCourse {
 			continue

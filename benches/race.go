@@ -21,6 +21,7 @@ func (h *harness) raceOn(ctx context.Context, w workload) error {
 	}
 	if w.spec.Tables > 0 {
 		w.spec.Tables = h.tables
+		defer h.flinkToStarRocks.close() // the code of so many operators would slow its later jobs
 	}
 	return h.withBacklog(ctx, w, h.settings.events/w.divisor, func(b *backlog) error {
 		h.race(ctx, h.choose(usual...), b)

@@ -43,8 +43,8 @@ var (
 		{name: "canal", spec: dataset.Spec{Format: dataset.Canal}, divisor: 3},
 		{name: "wide", spec: dataset.Spec{Wide: true}, divisor: 20},
 		{name: "hot", spec: dataset.Spec{Hot: true}, divisor: 3},
-		{name: "tables", spec: dataset.Spec{Tables: 1}, divisor: 2},
 		{name: "unbatched", unbatched: true, divisor: 4},
+		{name: "tables", spec: dataset.Spec{Tables: 1}, divisor: 2},
 	}
 )
 
