@@ -48,8 +48,10 @@ type daemon interface {
 // follower is a running job.
 type follower struct {
 	subscription string
-	pid          int
-	started      time.Time
+	// readerName starts the names of the consumers that read, if the job also has others.
+	readerName string
+	pid        int
+	started    time.Time
 	// failed returns why the job has ended, if it has.
 	failed func() error
 	stop   func() error

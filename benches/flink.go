@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,6 +15,13 @@ import (
 
 // fixedCompilerThreads keeps the compiler's threads alive, so that their CPU time can be told apart.
 const fixedCompilerThreads = "-XX:-UseDynamicNumberOfCompilerThreads"
+
+const (
+	// flinkReader tells a job's readers from the consumers with which it sets their positions.
+	flinkReader = "flink-reader"
+	// startAttempts allows for Pulsar's connector, which at times loses its connection while it sets those positions.
+	startAttempts = 3
+)
 
 // flink is a JVM that starts with its first job, and stays warm for the later ones. Each job has a cluster of its own in it.
 type flink struct {
@@ -74,15 +82,32 @@ func (f *flink) submit(ctx context.Context, j *job, held bool) (*engine.Job, *fo
 		return nil, nil, err
 	}
 	return running, &follower{
-		subscription: j.name, pid: f.jvm.PID(), started: started,
+		subscription: j.name, readerName: flinkReader, pid: f.jvm.PID(), started: started,
 		failed: func() error { _, err := running.Finished(ctx); return err },
 		stop:   func() error { return running.Cancel(ctx) },
 	}, nil
 }
 
+// submitReading returns once the job reads every partition.
+func (f *flink) submitReading(ctx context.Context, j *job, held bool) (*engine.Job, *follower, error) {
+	for attempt := 1; ; attempt++ {
+		running, following, err := f.submit(ctx, j, held)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err = j.awaitConsumers(ctx, following); err == nil {
+			return running, following, nil
+		}
+		if stopErr := following.stop(); stopErr != nil || attempt == startAttempts {
+			return nil, nil, errors.Join(err, stopErr)
+		}
+		fmt.Fprintf(f.progress, "%s: Flink's job failed to start, and is submitted again\n", f.course)
+	}
+}
+
 func (f *flink) follow(ctx context.Context, j *job, cold bool) (*follower, error) {
 	if !cold {
-		_, following, err := f.submit(ctx, j, false)
+		_, following, err := f.submitReading(ctx, j, false)
 		return following, err
 	}
 	fresh := &flink{harness: f.harness}
@@ -98,14 +123,11 @@ func (f *flink) follow(ctx context.Context, j *job, cold bool) (*follower, error
 // drain leaves out the start and the end of the job. The job starts with nothing to read; the clock runs from the rewind
 // of its subscription to its last commit.
 func (f *flink) drain(ctx context.Context, j *job) (cost usage, err error) {
-	running, following, err := f.submit(ctx, j, true)
+	running, following, err := f.submitReading(ctx, j, true)
 	if err != nil {
 		return cost, err
 	}
 	defer func() { err = errors.Join(err, following.stop()) }()
-	if err := j.awaitConsumers(ctx, following); err != nil {
-		return cost, err
-	}
 	trace := startTrace(rig.ProcessOf(following.pid))
 	if err = j.topic.Rewind(ctx, following.subscription); err == nil {
 		err = await(ctx, "the end of the job", func() (bool, error) { return running.Finished(ctx) })

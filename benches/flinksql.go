@@ -59,7 +59,7 @@ func (f *flink) jobFile(j *job, held bool) string {
 		fmt.Fprintf(&file, "SET %s;\n", pair)
 	}
 	if j.upserts {
-		fmt.Fprintf(&file, "CREATE CATALOG lake WITH %s;\nCREATE DATABASE lake.%s;\n", f.catalogOptions(j), rig.Database)
+		fmt.Fprintf(&file, "CREATE CATALOG lake WITH %s;\nCREATE DATABASE IF NOT EXISTS lake.%s;\n", f.catalogOptions(j), rig.Database)
 	}
 	const key = ", PRIMARY KEY (id) NOT ENFORCED"
 	var read, selected []string
@@ -82,7 +82,7 @@ func (f *flink) jobFile(j *job, held bool) string {
 		if j.spec.Tables > 0 {
 			filter = fmt.Sprint(" WHERE table_number = ", i)
 		}
-		fmt.Fprintf(&file, "CREATE TABLE %s (%s%s) WITH %s;\n", sink, flinkColumns(j.spec), key, sinkOptions)
+		fmt.Fprintf(&file, "CREATE TABLE IF NOT EXISTS %s (%s%s) WITH %s;\n", sink, flinkColumns(j.spec), key, sinkOptions)
 		fmt.Fprintf(&inserts, "INSERT INTO %s SELECT %s FROM changes_%d%s;\n", sink, dataset.List(j.spec.Columns(), quoteName), i/topicsPerSource, filter)
 	}
 	return file.String() + "EXECUTE STATEMENT SET BEGIN\n" + inserts.String() + "END;\n"
@@ -113,6 +113,7 @@ func settingsOf(j *job) options {
 func (f *flink) sourceOptions(j *job, topics []string, held bool) options {
 	o := options{
 		"connector", "pulsar", "service-url", f.Servers.PulsarURL, "topics", strings.Join(topics, ";"), "source.subscription-name", j.name,
+		"pulsar.consumer.consumerName", flinkReader,
 		"format", formatNames[j.spec.Format], "pulsar.source.maxFetchRecords", "5000", "pulsar.consumer.receiverQueueSize", "20000",
 	}
 	if j.spec.Format != dataset.Canal {

@@ -85,5 +85,5 @@ func (j *job) awaitDelivered(ctx context.Context, f *follower) error {
 
 // awaitConsumers waits until a follower reads every partition.
 func (j *job) awaitConsumers(ctx context.Context, f *follower) error {
-	return j.topic.AwaitConsumers(ctx, f.subscription, patience, f.failed)
+	return j.topic.AwaitConsumers(ctx, f.subscription, f.readerName, patience, f.failed)
 }

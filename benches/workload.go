@@ -48,6 +48,15 @@ var (
 	}
 )
 
+// unbatchedTail is enough events to end every partition with a message of its own. A Flink job that stops at the
+// latest message drops it if it is a batch of one.
+func (w workload) unbatchedTail(events int) int {
+	if w.notInFlink != "" {
+		return 0
+	}
+	return min(events/2, 64+2*w.spec.Tables)
+}
+
 // backlog is a workload's topic, and what was published to it.
 type backlog struct {
 	workload
@@ -94,7 +103,11 @@ func (h *harness) withBacklog(ctx context.Context, w workload, events int, use f
 	}
 	defer func() { err = errors.Join(err, b.topic.Delete()) }()
 	if err := b.generate(func(next func() dataset.Event) error {
-		return b.topic.Send(ctx, options, events, func() rig.Message { return messageOf(next()) })
+		message, tail := func() rig.Message { return messageOf(next()) }, w.unbatchedTail(events)
+		if err := b.topic.Send(ctx, options, events-tail, message); err != nil || tail == 0 {
+			return err
+		}
+		return b.topic.Send(ctx, pulsar.ProducerOptions{DisableBatching: true}, tail, message)
 	}); err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (t *Topic) partitions() (names []string) {
 
 type subscriptionStats struct {
 	MsgBacklog int64
-	Consumers  []struct{}
+	Consumers  []struct{ ConsumerName string }
 }
 
 // await polls each partition until a subscription exists on it and passes a check. It gives up if failed gives an error.
@@ -135,10 +135,11 @@ func (t *Topic) AwaitDrained(ctx context.Context, subscription string, patience 
 	})
 }
 
-// AwaitConsumers waits until a subscription has a consumer on every partition, or until failed gives an error.
-func (t *Topic) AwaitConsumers(ctx context.Context, subscription string, patience time.Duration, failed func() error) error {
+// AwaitConsumers waits until a subscription has a consumer on every partition whose name starts with a prefix, or until
+// failed gives an error.
+func (t *Topic) AwaitConsumers(ctx context.Context, subscription, prefix string, patience time.Duration, failed func() error) error {
 	return t.await(ctx, subscription, patience, failed, func(s subscriptionStats) error {
-		if len(s.Consumers) == 0 {
+		if len(s.Consumers) == 0 || !strings.HasPrefix(s.Consumers[0].ConsumerName, prefix) {
 			return errors.New("lacks a consumer")
 		}
 		return nil
