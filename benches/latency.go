@@ -92,6 +92,15 @@ func (h *harness) raceForLatency(ctx context.Context) error {
 		return nil
 	})
 
+	// A backlog takes few checkpoints, and so leaves their code cold.
+	for _, c := range contestants {
+		if c.isFlink() && h.warmUps > 0 {
+			if _, err := p.run(ctx, c, slices.Min(h.intervals)); err != nil {
+				return fmt.Errorf("warming Flink up: %w", err)
+			}
+		}
+	}
+
 	trials, runs := map[string][]latencyRun{}, map[string][]latencyRun{}
 	try := func(c contestant, interval time.Duration, into map[string][]latencyRun) (string, error) {
 		run, err := p.run(ctx, c, interval)
