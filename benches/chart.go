@@ -38,7 +38,7 @@ func (r *report) chart() []byte {
 	y += lineHeight
 	text(margin, faint, "Medians and ranges. Each workload has its own scale.")
 	y += lineHeight
-	text(margin, faint, r.machine.String())
+	text(margin, faint, r.String())
 	for _, w := range r.Workloads {
 		if w.Course == tenfoldCourse {
 			continue

@@ -76,7 +76,7 @@ func bestOf(trials []latencyRun) latencyRun {
 func (h *harness) raceForLatency(ctx context.Context) error {
 	contestants := h.chooseDaemons(starRocksContestant, flinkContestant)
 	if i := slices.IndexFunc(contestants, contestant.isFlink); i >= 0 && h.warmUps > 0 {
-		if err := h.withBacklog(ctx, workload{name: latencyCourse}, h.settings.events/2, func(b *backlog) error {
+		if err := h.withBacklog(ctx, workload{name: latencyCourse}, h.events/2, func(b *backlog) error {
 			return h.warmUp(ctx, contestants[i], b)
 		}); err != nil {
 			return fmt.Errorf("warming Flink up: %w", err)

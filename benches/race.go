@@ -23,7 +23,7 @@ func (h *harness) raceOn(ctx context.Context, w workload) error {
 		w.spec.Tables = h.tables
 		defer h.flinkToStarRocks.close() // the code of so many operators would slow its later jobs
 	}
-	return h.withBacklog(ctx, w, h.settings.events/w.divisor, func(b *backlog) error {
+	return h.withBacklog(ctx, w, h.events/w.divisor, func(b *backlog) error {
 		h.race(ctx, h.choose(usual...), b)
 		return nil
 	})
@@ -32,7 +32,7 @@ func (h *harness) raceOn(ctx context.Context, w workload) error {
 // raceTenfold has sidereal drain two backlogs of bare events in turn, of which one is ten times the other.
 func (h *harness) raceTenfold(ctx context.Context) error {
 	contestants := slices.DeleteFunc(h.choose(starRocksContestant), contestant.isFlink)
-	events := max(1, h.settings.events*tenfoldFactor/10)
+	events := max(1, h.events*tenfoldFactor/10)
 	return h.withBacklog(ctx, workload{name: smallBacklog}, events, func(small *backlog) error {
 		return h.withBacklog(ctx, workload{name: largeBacklog}, 10*events, func(large *backlog) error {
 			h.race(ctx, contestants, small, large)

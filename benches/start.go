@@ -26,7 +26,7 @@ type startResult struct {
 func (h *harness) raceToFirstCommit(ctx context.Context) error {
 	contestants := h.chooseDaemons(starRocksContestant, flinkContestant)
 	runs := map[string][]float64{}
-	err := h.withBacklog(ctx, workload{name: startCourse}, h.settings.events/startDivisor, func(b *backlog) error {
+	err := h.withBacklog(ctx, workload{name: startCourse}, h.events/startDivisor, func(b *backlog) error {
 		alternate(ctx, h, h.runs, contestants, func(c contestant) (string, error) {
 			took, err := h.firstCommit(ctx, c, b)
 			if err == nil {
