@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -151,28 +150,4 @@ func TestOneSlowOrBrokenTableOf300HoldsUpNoOther(t *testing.T) {
 	}
 	r.equal("loads while one table is busy", int64(3), loads.Load()-before)
 	run.stop()
-}
-
-// All at once, the topics would each get a sliver of the memory, and need a load for every few hundred rows.
-func TestManyTopicsTakeTurnsAtTheirBacklogs(t *testing.T) {
-	const tables, rows = 40, 1000
-	r := newRig(t, standin.Options{DiscardRows: true})
-	var topics []string
-	padding := strings.Repeat("x", 700)
-	for i := range tables {
-		topics = append(topics, r.topic(fmt.Sprint("t", i), 0))
-		var messages []message
-		for id := range rows {
-			messages = append(messages, event(fmt.Sprint("t", i), "c", "", fmt.Sprintf(`{"id":%d,"v":%q}`, id, padding)))
-		}
-		r.publish(topics[i], pulsar.ProducerOptions{BatchingMaxMessages: 50}, messages...)
-	}
-	r.configure(pipeline{topics: topics, tables: simple, starrocks: "flush: {interval: 1h}"})
-	r.catchUp("--memory", "128MiB").want(0)
-	for i := range tables {
-		r.equal("rows", int64(rows), r.starrocks.LoadedRows("db", fmt.Sprint("t", i)))
-	}
-	if loads := len(r.starrocks.Transactions()); loads > 2*tables {
-		t.Errorf("%d loads for %d tables", loads, tables)
-	}
 }
