@@ -12,8 +12,8 @@ import (
 const (
 	// startDivisor scales -events to the backlog that a new process finds.
 	startDivisor = 20
-	// flinkStartInterval is short, so that Flink commits as soon as it can. sidereal keeps its default.
-	flinkStartInterval = 100 * time.Millisecond
+	// startInterval is short, so that the time is that of starting, and not of waiting for a flush or a checkpoint.
+	startInterval = 100 * time.Millisecond
 )
 
 type startResult struct {
@@ -46,14 +46,15 @@ func (h *harness) raceToFirstCommit(ctx context.Context) error {
 
 func (h *harness) firstCommit(ctx context.Context, c contestant, b *backlog) (took time.Duration, err error) {
 	err = h.withJob(ctx, b, c.destination, rig.Cluster{}, func(j *job) error {
-		if c.isFlink() {
-			j.interval = flinkStartInterval
-		}
+		j.interval = startInterval
 		f, err := c.program.(daemon).follow(ctx, j, true)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(j.awaitDelivered(ctx, f), f.stop()); err != nil {
+		if err = j.awaitDelivered(ctx, f); err == nil { // a subscription that Flink is still setting up may show no backlog
+			err = await(ctx, "the right rows", func() (bool, error) { return j.check(ctx) == nil, f.failed() })
+		}
+		if err := errors.Join(err, f.stop()); err != nil {
 			return err
 		}
 		if loads := j.database.receiver.Committed(); len(loads) > 0 {

@@ -144,34 +144,53 @@ func TestAppendOnlyTableTakesEveryChangeWithItsOrigin(t *testing.T) {
 	})
 }
 
-func BenchmarkFoldAndEncode(b *testing.B) {
-	events, orders := make([]string, 20_000), shop.New(1)
+const shopEvents = 20_000
+
+// shopEncoder returns a function that checks, folds and writes a batch of the shop's events, and returns the body's size.
+func shopEncoder(tb testing.TB, asJSON bool) func() int64 {
+	events, orders := make([]string, shopEvents), shop.New(1)
 	for i := range events {
 		events[i] = string(orders.Next().Value)
 	}
-	rows := newSource(b, "orders", shop.Columns, "id")
-	changes := rows.changes(events...)
+	changes := newSource(tb, "orders", shop.Columns, "id").changes(events...)
 	described := &target{model: "PRIMARY_KEYS"}
 	for i, column := range changes.Table.Columns {
 		described.columns = append(described.columns, newColumn(column, i == 0))
 	}
 	plan, err := planEvolution("shop", nil, changes.Table, described, &needs{})
-	must(b, err)
+	must(tb, err)
+	return func() int64 {
+		c, p := &catalog{Config: Config{JSON: asJSON}}, &part{binding: plan.binding, changes: changes}
+		must(tb, p.checkValues(changes))
+		p.folded, err = p.fold(tb.Context(), c)
+		must(tb, err)
+		must(tb, p.divide(1))
+		upload := newUpload(tb.Context(), newBody(c, p, &p.loads[0].content))
+		size, err := io.Copy(io.Discard, upload.open())
+		must(tb, upload.finish(err))
+		return size
+	}
+}
+
+func TestALoadAllocatesNothingPerRow(t *testing.T) {
+	for _, asJSON := range []bool{false, true} {
+		encode := shopEncoder(t, asJSON)
+		// A batch needs a few buffers and functions per column.
+		if perBatch := testing.AllocsPerRun(3, func() { encode() }); perBatch > 400 {
+			t.Errorf("json=%t: %.0f allocations for %d events", asJSON, perBatch, shopEvents)
+		}
+	}
+}
+
+func BenchmarkFoldAndEncode(b *testing.B) {
 	for _, asJSON := range []bool{false, true} {
 		b.Run(fmt.Sprint("json=", asJSON), func(b *testing.B) {
+			encode := shopEncoder(b, asJSON)
 			b.ReportAllocs()
 			for b.Loop() {
-				c, p := &catalog{Config: Config{JSON: asJSON}}, &part{binding: plan.binding, changes: changes}
-				must(b, p.checkValues(changes))
-				p.folded, err = p.fold(b.Context(), c)
-				must(b, err)
-				must(b, p.divide(1))
-				upload := newUpload(b.Context(), newBody(c, p, &p.loads[0].content))
-				size, err := io.Copy(io.Discard, upload.open())
-				must(b, upload.finish(err))
-				b.SetBytes(size)
+				b.SetBytes(encode())
 			}
-			b.ReportMetric(float64(b.N*len(events))/b.Elapsed().Seconds(), "events/s")
+			b.ReportMetric(float64(b.N*shopEvents)/b.Elapsed().Seconds(), "events/s")
 		})
 	}
 }
