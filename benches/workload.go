@@ -37,7 +37,7 @@ var (
 	bare      = workload{name: bareWorkload, divisor: 1}
 	workloads = []workload{
 		bare,
-		{name: schemaWorkload, spec: dataset.Spec{Format: dataset.DebeziumWithSchema}, divisor: 5},
+		{name: schemaWorkload, spec: dataset.Spec{Format: dataset.DebeziumWithSchema}, divisor: 2},
 		{name: "avro", spec: dataset.Spec{Format: dataset.Avro}, divisor: 2,
 			notInFlink: "Flink SQL reads Debezium's Avro only by Confluent's registry, and not by Pulsar's KeyValue schemas"},
 		{name: "canal", spec: dataset.Spec{Format: dataset.Canal}, divisor: 3},
