@@ -11,12 +11,8 @@ import (
 	"sidereal/internal/testbed/demo/rig"
 )
 
-const (
-	// eventsBeforeIdle is about how many events each table gets, so that the daemon has loaded all of them.
-	eventsBeforeIdle = 10
-	// settleDivisor scales -idle to the time that passes before it is watched.
-	settleDivisor = 10
-)
+// eventsBeforeIdle is about how many events each table gets, so that the daemon has loaded all of them.
+const eventsBeforeIdle = 10
 
 type idleResult struct {
 	Name   string `json:"name"`
@@ -55,7 +51,7 @@ func (h *harness) watchIdle(ctx context.Context) error {
 }
 
 func watch(ctx context.Context, process rig.Process, length time.Duration) (cost rig.Usage, err error) {
-	sleep(ctx, length/settleDivisor)
+	sleep(ctx, length) // a new daemon looks at each topic once more
 	started := time.Now()
 	before, beforeErr := process.CPUSeconds()
 	sleep(ctx, length)
