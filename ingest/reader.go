@@ -263,7 +263,7 @@ func (r *pulsarReader) checkIdle(ctx context.Context, c *cursor) (err error) {
 
 func (r *pulsarReader) convert(ctx context.Context, c *cursor, received content) (*cdc.Message, error) {
 	payload := received.Payload()
-	if len(r.unread) == 0 {
+	if len(r.unread) == 0 || r.source.readers.Load() > crowd { // whose lanes may wait after any message
 		if cap(r.value) > keptValueBytes && cap(r.value) > 4*len(payload) {
 			r.value = nil
 		}
