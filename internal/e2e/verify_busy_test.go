@@ -81,7 +81,7 @@ func (b *busy) keepChanging(changes int) {
 	b.Cleanup(func() {
 		stopped.Store(true)
 		writer.Wait()
-		b.must(b.producer.FlushWithCtx(b.Context()))
+		b.must(b.producer.FlushWithCtx(context.Background()))
 	})
 }
 
@@ -103,7 +103,7 @@ func verifyBusyPipeline(t *testing.T, warm, changes, rounds int, outages bool) {
 	for key := range warm {
 		b.change(key)
 	}
-	b.must(b.producer.FlushWithCtx(b.Context()))
+	b.must(b.producer.FlushWithCtx(context.Background()))
 	first := b.sidereal("run", "--until-caught-up", shadow)
 	b.catchUp().want(0)
 	first.want(0)
