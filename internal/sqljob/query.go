@@ -1,15 +1,11 @@
 package sqljob
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"sidereal/cdc"
 	"sidereal/internal/flinksql"
-	"sidereal/internal/plan"
 	"sidereal/internal/transform"
 	"sidereal/internal/translate"
 )
@@ -30,17 +26,11 @@ func (d *drafting) addQuery(othersFeed bool) {
 	for _, c := range d.source.physical() {
 		physical = append(physical, c.Column)
 	}
-	d.draft.SetList("tables.columns", spell(physical), translate.Option{Pair: translate.Pair{Place: d.source.at}})
+	d.draft.SetList("tables.columns", translate.SpellColumns(physical), translate.Option{Pair: translate.Pair{Place: d.source.at}})
 	if failed() {
 		return
 	}
-	sourceKey := append([]string{}, d.source.key...)
-	d.draft.Amend(func(p *plan.Pipeline) {
-		rule := &p.Tables[0]
-		rule.Key, rule.Query, query.Options.Zone = sourceKey, query, rule.Values.Zone
-		d.checkAt(d.at, rule.CheckQuery(p.Format.Name))
-	})
-	show(d.draft, query, sourceKey)
+	d.draft.SetQuery(query, d.source.key, func(err error) { d.checkAt(d.at, err) })
 }
 
 // finish makes a branch read its metadata, and applies the sink's enforcers to it.
@@ -104,47 +94,4 @@ func (d *drafting) readMetadata(name *flinksql.Name) flinksql.Expr {
 		return name
 	}
 	return &flinksql.Cast{Pos: name.Pos, Value: name, To: c.declared}
-}
-
-// spell writes columns as a config's list has them.
-func spell(columns []cdc.Column) (texts []string) {
-	for _, c := range columns {
-		text := spellName(c.Name) + " " + c.Type.String()
-		if c.NotNull {
-			text += " NOT NULL"
-		}
-		texts = append(texts, text)
-	}
-	return texts
-}
-
-func spellName(name string) string { return flinksql.Format(&flinksql.Name{Parts: []string{name}}) }
-
-// show gives the draft the keys of the query's twin in YAML.
-func show(draft *translate.Draft, query *transform.Query, sourceKey []string) {
-	showList := func(key string, list []string) {
-		draft.Shown = append(draft.Shown, translate.Setting{Path: []string{"tables", key}, Values: list, List: true})
-	}
-	showList("source_key", sourceKey)
-	for i, b := range query.Branches {
-		prefix := "tables."
-		if len(query.Branches) > 1 {
-			prefix = fmt.Sprintf("tables.union_all.%d.", i)
-		}
-		var items []string
-		for _, item := range b.Select {
-			text := flinksql.Format(item.Value)
-			if alias := spellName(item.Alias); text != alias {
-				text += " AS " + alias
-			}
-			items = append(items, text)
-		}
-		if draft.Show(prefix+"select", strings.Join(items, ", ")); b.Where != nil {
-			draft.Show(prefix+"where", flinksql.Format(b.Where))
-		}
-	}
-	showList("result_columns", spell(query.Columns))
-	if showList("primary_key", query.Key); query.Shared || query.Disjoint {
-		draft.Show("tables.shared_keys", strconv.FormatBool(query.Shared))
-	}
 }
