@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -22,6 +23,8 @@ const (
 	logProperty      = "sidereal.log"
 	identityProperty = "sidereal.id"
 	expiryProperty   = "sidereal.expires"
+	// draftProperty marks one that may not stand at the earliest message yet.
+	draftProperty = "sidereal.draft"
 )
 
 func (s *pulsarSource) subscriptionPath(partition string) string {
@@ -46,8 +49,12 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 	properties := existing.SubscriptionProperties
 	// Both are checked, so that the operator accepts both at once, but a new topic explains its missing subscription.
 	topicErr := identities.Check(ctx, IdentityName(partition.Name), partition.Identity)
-	if err := cmp.Or(topicErr, identities.Check(ctx, name, properties[identityProperty])); err != nil || properties[logProperty] == logID && s.Lease == 0 {
+	if err := cmp.Or(topicErr, identities.Check(ctx, name, properties[identityProperty])); err != nil {
 		return err
+	}
+	isDraft := properties[draftProperty] != ""
+	if properties[logProperty] == logID && s.Lease == 0 && !isDraft {
+		return nil
 	}
 	if properties[logProperty] != "" && properties[logProperty] != logID {
 		problem := fmt.Sprintf("%s belongs to another commit log than %s, so what was committed last is unknown: "+
@@ -62,17 +69,38 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 	if s.Lease > 0 {
 		properties[expiryProperty] = time.Now().Add(s.Lease).UTC().Format(time.RFC3339)
 	}
-	path := s.subscriptionPath(partition.Name)
-	var body any = map[string]any{"ledgerId": -1, "entryId": -1, "properties": properties}
-	if exists { // made ahead of the job, to keep the messages for it
-		path, body = path+"/properties", properties
-	}
-	if err := s.admin.call(ctx, http.MethodPut, path, body, nil); errors.Is(err, errExists) {
-		return fault.Passing(err)
-	} else if err != nil {
+	var err error
+	if !exists {
+		err = s.createDraft(ctx, partition, properties)
+	} else if isDraft {
+		err = s.seekEarliest(ctx, partition)
+	} // Any other stays where it is: it may have been made ahead of the job, to keep the messages for it.
+	if err != nil {
+		return err
+	} else if err := s.admin.call(ctx, http.MethodPut, s.subscriptionPath(partition.Name)+"/properties", properties, nil); err != nil {
 		return err
 	}
 	return identities.Check(ctx, name, identity)
+}
+
+// createDraft creates the subscription at the earliest message. The broker makes it at the end and then moves it,
+// so a call that fails can leave one that has skipped the backlog.
+func (s *pulsarSource) createDraft(ctx context.Context, partition *cdc.Partition, properties map[string]string) error {
+	properties = maps.Clone(properties)
+	properties[draftProperty] = "true"
+	err := s.admin.call(ctx, http.MethodPut, s.subscriptionPath(partition.Name), map[string]any{"ledgerId": -1, "entryId": -1, "properties": properties}, nil)
+	if errors.Is(err, errExists) {
+		return fault.Passing(err)
+	}
+	return err
+}
+
+func (s *pulsarSource) seekEarliest(ctx context.Context, partition *cdc.Partition) error {
+	earliest, err := s.Locate(ctx, partition, cdc.Start{})
+	if err != nil {
+		return err
+	}
+	return s.Seek(ctx, partition, earliest)
 }
 
 // deleteExpired deletes the subscriptions that killed commands have left. The broker refuses while one has a
