@@ -121,7 +121,9 @@ func (c *cursor) open(ctx context.Context, options pulsar.ConsumerOptions) error
 	options.ExpireTimeOfIncompleteChunk = chunkExpiry
 	connection := &link{}
 	options.BackOffPolicyFunc = connection.reconnecting
-	options.AutoDiscoveryPeriod = math.MaxInt64 / 2 // a partition has no partitions
+	// Each of these is a timer that wakes for nothing: a partition has no partitions, and no message is ever given back.
+	const never = math.MaxInt64 / 2
+	options.AutoDiscoveryPeriod, options.NackRedeliveryDelay = never, never
 	c.source.guard.consumers.Store(consumerName{options.Topic, options.SubscriptionName}, &c.discards)
 	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) { return c.source.client.Subscribe(options) })
 	if err != nil {
