@@ -16,6 +16,9 @@ func TableName(name string) string {
 	return name
 }
 
+// ViewName returns the name of a table's view of current rows.
+func ViewName(table string) string { return table + "_CURRENT" }
+
 // isIdentifierRune is for a name in upper case that needs no quotes.
 func isIdentifierRune(r rune) bool {
 	return 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '$'

@@ -11,9 +11,6 @@ import (
 	"sidereal/internal/fault"
 )
 
-// viewSuffix ends the name of a table's view.
-const viewSuffix = "_CURRENT"
-
 // object is a table, stage or pipe. Its JSON form is part of a token's.
 type object struct {
 	Name string `json:"name"`
@@ -59,11 +56,11 @@ func (c *Config) createView(changes *cdc.Changes) (string, error) {
 	if c.ViewOf == nil {
 		return "", nil
 	}
-	table := changes.Table.Name
-	if err := checkName(table + viewSuffix); err != nil {
+	table, view := changes.Table.Name, ViewName(changes.Table.Name)
+	if err := checkName(view); err != nil {
 		return "", fault.Setup(err)
 	}
-	statement, err := c.ViewOf(changes.Origins[0].Partition.Topic).SQL(c.qualify(table+viewSuffix), c.qualify(table))
+	statement, err := c.ViewOf(changes.Origins[0].Partition.Topic).SQL(c.qualify(view), c.qualify(table))
 	return statement, fault.Setup(err)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sidereal/cdc"
+	"sidereal/cdc/format"
 	"sidereal/internal/survey"
 )
 
@@ -114,6 +115,21 @@ func TestRefusalsNameTheirFix(t *testing.T) {
 	a.Grant("CREATE PIPE")
 	a.Revoke("OPERATE")
 	a.wantStop(s, a.prepare(s, "b-2", messages("ORDERS", "1")), "default role")
+}
+
+func TestATableAndAViewOfOneNameStopTheSecond(t *testing.T) {
+	for _, order := range [][2]string{{"ORDERS", "ORDERS_CURRENT"}, {"ORDERS_CURRENT", "ORDERS"}} {
+		t.Run(order[0], func(t *testing.T) {
+			a := newAccount(t)
+			s := a.open(func(c *Config) {
+				c.ViewOf = func(string) View { return View{Format: format.Config{Name: "debezium-json"}} }
+			})
+			a.wantOutcome(s, a.prepare(s, "b-1", messages(order[0], "1")), cdc.Committed)
+			_, err := s.Prepare(t.Context(), &cdc.Batch{ID: "b-2", Tables: []*cdc.Changes{messages(order[1], "2")}})
+			wantSetup(t, err, "ORDERS_CURRENT", "cannot share a name")
+			a.wantContents(order[0], "1")
+		})
+	}
 }
 
 func TestALookChangesNothing(t *testing.T) {

@@ -24,6 +24,8 @@ const (
 	sessionLifetime  = time.Hour
 	statementTimeout = 2 * time.Minute
 	transferTimeout  = 15 * time.Minute
+	// objectExists is the error of a CREATE whose name an object of another kind has.
+	objectExists = 2002
 )
 
 // sessions run SQL. Their errors are passing ones, or set-up errors.
@@ -66,8 +68,11 @@ func (s *sessions) runWithin(ctx context.Context, limit time.Duration, statement
 	verb, _, _ := strings.Cut(statement, " ")
 	// The classes of SQLSTATE: no such object, not supported, bad value, and bad syntax or missing privilege.
 	if refusal, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && hasAnyPrefix(refusal.SQLState, "02", "0A", "22", "42") {
-		return nil, fault.Setupf("Snowflake refuses %s in %s: %s; see that the database and the schema exist, and that the role has the privileges in docs/snowflake.md",
-			verb, s.config.schemaName(), strings.Join(strings.Fields(err.Error()), " "))
+		fix := "see that the database and the schema exist, and that the role has the privileges in docs/snowflake.md"
+		if refusal.Number == objectExists {
+			fix = "a table and a view cannot share a name, so rename what is there, or give the topic another `name` under `tables`"
+		}
+		return nil, fault.Setupf("Snowflake refuses %s in %s: %s; %s", verb, s.config.schemaName(), strings.Join(strings.Fields(err.Error()), " "), fix)
 	}
 	_ = session.Raw(func(any) error { return driver.ErrBadConn }) // the driver would go on using a session that has expired
 	return nil, fault.Passing(fmt.Errorf("%s in Snowflake: %w", verb, err))

@@ -90,7 +90,7 @@ func checkWholeMessages(s *section, p *plan.Pipeline) {
 	}):
 		s.fail("Snowflake takes each message whole, so the rules' queries and choices of columns would not hold for it; %s", own)
 	default:
-		s.check(p.Tables.CheckSnowflakeTopics(p.Pulsar.Topics))
+		s.check(p.Tables.CheckSnowflakeTopics(p.Pulsar.Topics, p.Snowflake.View))
 	}
 }
 

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sidereal/cdc"
@@ -24,8 +26,9 @@ func (tables Tables) RouteToSnowflake(source cdc.SourceTable) (route cdc.Route, 
 	return route, named
 }
 
-// CheckSnowflakeTopics fails if two of the topics would share a table that the rules do not name for both.
-func (tables Tables) CheckSnowflakeTopics(topics []string) error {
+// CheckSnowflakeTopics fails if two of the topics would share a table that the rules do not name for both,
+// or if, with views, one's table would have the name of another's view.
+func (tables Tables) CheckSnowflakeTopics(topics []string, views bool) error {
 	type feeder struct {
 		topic string
 		named bool
@@ -41,6 +44,12 @@ func (tables Tables) CheckSnowflakeTopics(topics []string) error {
 		case other.topic != topic && (!named || !other.named):
 			return fmt.Errorf("%s and %s would both be loaded into table %s; give one another `name` under `tables`, or both this one to merge them",
 				other.topic, topic, route.Name)
+		}
+	}
+	for _, table := range slices.Sorted(maps.Keys(first)) {
+		if other, taken := first[snowflake.ViewName(table)]; taken && views {
+			return fmt.Errorf("%s would be both the table of %s and the view of %s; give one of them another `name` under `tables`",
+				snowflake.ViewName(table), other.topic, first[table].topic)
 		}
 	}
 	return nil

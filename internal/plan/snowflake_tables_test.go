@@ -53,9 +53,23 @@ func TestListedTopicsThatCollideInSnowflakeAreRefused(t *testing.T) {
 		{"t/n/a-b t/n/a.b", snowflakeRules("a-b", "skip"), false},
 		{"t/n/a t/other/a", snowflakeRules("*", "{schema}_{table}"), false},
 	} {
-		err := c.rules.CheckSnowflakeTopics(strings.Fields(strings.ReplaceAll(" "+c.topics, " ", " persistent://")))
+		err := c.rules.CheckSnowflakeTopics(strings.Fields(strings.ReplaceAll(" "+c.topics, " ", " persistent://")), false)
 		if (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), "would both be loaded into table") {
 			t.Errorf("%s: %v", c.topics, err)
 		}
+	}
+}
+
+func TestAListedTopicMayNotTakeTheNameOfAView(t *testing.T) {
+	topics := []string{"persistent://t/n/orders-current", "persistent://t/n/orders"}
+	const want = "ORDERS_CURRENT would be both the table of persistent://t/n/orders-current and the view of persistent://t/n/orders;"
+	if err := snowflakeRules().CheckSnowflakeTopics(topics, true); err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v; want %q", err, want)
+	}
+	if err := snowflakeRules().CheckSnowflakeTopics(topics, false); err != nil {
+		t.Errorf("without views: %v", err)
+	}
+	if err := snowflakeRules("orders", "raw").CheckSnowflakeTopics(topics, true); err != nil {
+		t.Errorf("under another name: %v", err)
 	}
 }
