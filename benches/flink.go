@@ -20,7 +20,8 @@ const (
 	// flinkReader tells a job's readers from the consumers with which it sets their positions.
 	flinkReader = "flink-reader"
 	// startAttempts allows for Pulsar's connector, which at times loses its connection while it sets those positions.
-	startAttempts = 3
+	// With 500 topics that is more than every second time.
+	startAttempts = 12
 )
 
 // flink is a JVM that starts with its first job, and stays warm for the later ones. Each job has a cluster of its own in it.

@@ -4,8 +4,14 @@ package flinkjobs
 
 import (
 	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"sidereal/internal/testbed/engine"
 )
 
 func TestDriverGivesKindsAndTypes(t *testing.T) {
@@ -28,5 +34,38 @@ func TestDriverReportsWhyAJobFailed(t *testing.T) {
 	must(t, err)
 	if err := job.Await(t.Context()); err == nil || !strings.Contains(err.Error(), "NumberFormatException") {
 		t.Errorf("got %v, want the cast's failure", err)
+	}
+}
+
+// A benchmark runs dozens of jobs in one JVM, and what it kept of them would count against Flink.
+func TestDriverKeepsNoClusterOfAnEndedJob(t *testing.T) {
+	const jobs = 4
+	flink := engine.StartFlink(t, "-XX:SoftRefLRUPolicyMSPerMB=0") // Flink's cache of compiled code holds them too, but softly
+	defer flink.Close()
+	for range jobs {
+		job, err := flink.Submit(t.Context(), `
+			CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
+			INSERT INTO nowhere VALUES (1);`, "")
+		must(t, err)
+		must(t, job.Await(t.Context()))
+	}
+	// The session still holds the last job's cluster. The others take a while to shut down.
+	clusters := regexp.MustCompile(`(?m)^ *\d+: +(\d+) .*\.MiniCluster$`)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Second) {
+		live, err := exec.CommandContext(t.Context(), "jcmd", strconv.Itoa(flink.PID()), "GC.class_histogram").Output()
+		must(t, err)
+		if count := clusters.FindSubmatch(live); count != nil && string(count[1]) == "1" {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("after %d jobs the clusters in memory are %q", jobs, count)
+		}
+	}
+}
+
+func TestDriverReportsThatItsHeapIsFull(t *testing.T) {
+	flink := engine.StartFlink(t, "-Xms128m", "-Xmx128m")
+	defer flink.Close()
+	if _, err := flink.Run(t.Context(), "SELECT REPEAT('x', 500000000)"); err == nil || !strings.Contains(err.Error(), "OutOfMemoryError") {
+		t.Errorf("got %.500v, want the JVM's reason", err)
 	}
 }

@@ -77,6 +77,7 @@ func javaCommand(ctx context.Context, kind Kind, options []string, moreJars ...s
 	}
 	usual := []string{
 		"-Xmx2g", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData",
+		"-XX:+DisplayVMOutputToStderr", // or the JVM's reason for exiting is taken for a reply
 		"-Djava.io.tmpdir=.", "-Duser.home=.", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
 		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 	}

@@ -54,7 +54,10 @@ public final class Main extends Driver {
   /** Made by the first statement that is not a SET, since that fixes execution.runtime-mode. */
   private TableEnvironment tables;
 
-  /** A job's cluster ends with it, and only a result that was asked for before then tells how. */
+  /**
+   * A job's cluster ends with it, and only a result that was asked for before then tells how. The client
+   * keeps that cluster in memory, so a new session lets go of it if the job has ended.
+   */
   private record Job(JobClient client, CompletableFuture<?> result) {}
 
   private final Map<String, Job> jobs = new HashMap<>();
@@ -81,6 +84,7 @@ public final class Main extends Driver {
     } else if (NEW_SESSION.matcher(statement).matches()) {
       settings = Configuration.fromMap(DEFAULTS);
       tables = null;
+      jobs.replaceAll((id, job) -> job.result().isDone() ? new Job(null, job.result()) : job);
     } else if ((m = STOP.matcher(statement)).matches()) {
       return stop(jobs.get(m.group(1)), m.group(2) != null, m.group(3) != null);
     } else if ((m = STATE.matcher(statement)).matches()) {
