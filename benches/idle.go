@@ -36,7 +36,7 @@ func (h *harness) watchIdle(ctx context.Context) error {
 				if err != nil {
 					return err
 				}
-				if err = j.awaitDelivered(ctx, f); err == nil {
+				if err = j.awaitBacklog(ctx, f); err == nil {
 					result.Usage, err = watch(ctx, rig.ProcessOf(f.pid), h.idle)
 				}
 				return errors.Join(err, f.failed(), f.stop())

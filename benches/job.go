@@ -83,6 +83,14 @@ func (j *job) awaitDelivered(ctx context.Context, f *follower) error {
 	return await(ctx, "the last commit", func() (bool, error) { return !j.database.receiver.HasOpenLoads(), f.failed() })
 }
 
+// awaitBacklog is awaitDelivered for a new follower. Its subscription begins at the topic's end, and so at first shows no backlog.
+func (j *job) awaitBacklog(ctx context.Context, f *follower) error {
+	if err := j.awaitDelivered(ctx, f); err != nil {
+		return err
+	}
+	return await(ctx, "the right rows", func() (bool, error) { return j.check(ctx) == nil, f.failed() })
+}
+
 // awaitConsumers waits until a follower reads every partition.
 func (j *job) awaitConsumers(ctx context.Context, f *follower) error {
 	return j.topic.AwaitConsumers(ctx, f.subscription, f.readerName, patience, f.failed)

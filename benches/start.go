@@ -51,10 +51,7 @@ func (h *harness) firstCommit(ctx context.Context, c contestant, b *backlog) (to
 		if err != nil {
 			return err
 		}
-		if err = j.awaitDelivered(ctx, f); err == nil { // a subscription that Flink is still setting up may show no backlog
-			err = await(ctx, "the right rows", func() (bool, error) { return j.check(ctx) == nil, f.failed() })
-		}
-		if err := errors.Join(err, f.stop()); err != nil {
+		if err := errors.Join(j.awaitBacklog(ctx, f), f.stop()); err != nil {
 			return err
 		}
 		if loads := j.database.receiver.Committed(); len(loads) > 0 {
