@@ -110,11 +110,26 @@ func (s *pulsarSource) OpenLetters(ctx context.Context) error {
 	if err := s.createTopic(ctx, s.letterTopic()); err != nil {
 		return err
 	}
-	path, earliest := topicPath(s.letterTopic())+"/subscription/"+letterSubscription, map[string]int{"ledgerId": -1, "entryId": -1}
-	if err := s.admin.call(ctx, http.MethodPut, path, earliest, nil); !errors.Is(err, errExists) {
-		return err
+	// A consumer creates the subscription in one step. The admin API takes two, and may leave it past the open letters.
+	consumer, err := s.subscribeToLetters(ctx, s.letterTopic())
+	if err == nil {
+		within(closeTimeout, consumer.Close)
 	}
-	return nil
+	return err
+}
+
+// subscribeToLetters allows for jobs that share the topic. The broker takes acknowledgements from any Failover consumer.
+func (s *pulsarSource) subscribeToLetters(ctx context.Context, topic string) (pulsar.Consumer, error) {
+	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) {
+		return s.client.Subscribe(pulsar.ConsumerOptions{
+			Topic: topic, SubscriptionName: letterSubscription, Type: pulsar.Failover, ReceiverQueueSize: 1,
+			SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, AckWithResponse: true,
+		})
+	})
+	if err != nil {
+		return nil, classify(fmt.Errorf("subscribe to %s: %w", topic, err))
+	}
+	return consumer, nil
 }
 
 // letterProducer is made when it is first needed, and again after a failure.
@@ -204,15 +219,9 @@ func (s *pulsarSource) ReleaseLetter(ctx context.Context, address string) error 
 	if err != nil {
 		return err
 	}
-	// Jobs may share the topic. The broker takes acknowledgements from any Failover consumer.
-	consumer, err := acquire(ctx, func() (pulsar.Consumer, error) {
-		return s.client.Subscribe(pulsar.ConsumerOptions{
-			Topic: topic, SubscriptionName: letterSubscription, Type: pulsar.Failover, ReceiverQueueSize: 1,
-			SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, AckWithResponse: true,
-		})
-	})
+	consumer, err := s.subscribeToLetters(ctx, topic)
 	if err != nil {
-		return classify(err)
+		return err
 	}
 	defer within(closeTimeout, consumer.Close)
 	for _, part := range parts {

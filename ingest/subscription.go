@@ -75,10 +75,11 @@ func (s *pulsarSource) subscribe(ctx context.Context, partition *cdc.Partition, 
 	} else if isDraft {
 		err = s.seekEarliest(ctx, partition)
 	} // Any other stays where it is: it may have been made ahead of the job, to keep the messages for it.
+	if err == nil {
+		err = s.admin.call(ctx, http.MethodPut, s.subscriptionPath(partition.Name)+"/properties", properties, nil)
+	}
 	if err != nil {
-		return err
-	} else if err := s.admin.call(ctx, http.MethodPut, s.subscriptionPath(partition.Name)+"/properties", properties, nil); err != nil {
-		return err
+		return whileDeleted(err)
 	}
 	return identities.Check(ctx, name, identity)
 }
