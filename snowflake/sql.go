@@ -24,8 +24,8 @@ const (
 	sessionLifetime  = time.Hour
 	statementTimeout = 2 * time.Minute
 	transferTimeout  = 15 * time.Minute
-	// objectExists is the error of a CREATE whose name an object of another kind has.
-	objectExists = 2002
+	// objectExists is the SQLSTATE of a CREATE whose name is taken. Under IF NOT EXISTS or OR REPLACE, it is by another kind of object.
+	objectExists = "42710"
 )
 
 // sessions run SQL. Their errors are passing ones, or set-up errors.
@@ -69,7 +69,7 @@ func (s *sessions) runWithin(ctx context.Context, limit time.Duration, statement
 	// The classes of SQLSTATE: no such object, not supported, bad value, and bad syntax or missing privilege.
 	if refusal, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && hasAnyPrefix(refusal.SQLState, "02", "0A", "22", "42") {
 		fix := "see that the database and the schema exist, and that the role has the privileges in docs/snowflake.md"
-		if refusal.Number == objectExists {
+		if refusal.SQLState == objectExists {
 			fix = "a table and a view cannot share a name, so rename what is there, or give the topic another `name` under `tables`"
 		}
 		return nil, fault.Setupf("Snowflake refuses %s in %s: %s; %s", verb, s.config.schemaName(), strings.Join(strings.Fields(err.Error()), " "), fix)

@@ -45,7 +45,7 @@ func TestSQL_Errors(t *testing.T) {
 	a.refuses("CREATE PIPE q AS "+strings.Replace(pipeBody, "INTO t", "INTO nothing", 1), 2003)
 	a.refuses("CREATE PIPE q AS "+strings.Replace(pipeBody, "(metadata,", "(nothing,", 1), 904)
 	a.refuses("CREATE VIEW v AS SELECT * FROM "+a.Schema+".nothing", 2003)
-	a.refuses("CREATE VIEW t AS SELECT 1 AS one", 2002)
+	a.refuses("CREATE OR REPLACE VIEW t AS SELECT 1 AS one", 1998)
 	a.refuses("DROP PIPE p; DROP STAGE st", 8)
 	a.equal("pipes", []string{"P"}, a.Names("PIPES"))
 }

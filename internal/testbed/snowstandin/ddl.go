@@ -36,7 +36,10 @@ func (x *execution) create() result {
 	x.end()
 	x.need("CREATE "+kind, "schema", key.schema)
 	if old, exists := x.objects[key]; exists {
-		if reflect.TypeOf(old) != reflect.TypeOf(made) || !replace && !ifMissing {
+		if reflect.TypeOf(old) != reflect.TypeOf(made) {
+			other := map[string]string{"TABLE": "VIEW", "VIEW": "TABLE"}[kind] // only these share their names
+			panic(compilationError("001998", "42710", "Object '%s' already exists as %s", key.name, other))
+		} else if !replace && !ifMissing {
 			panic(alreadyExists(key.name))
 		}
 		if ifMissing {
